@@ -92,18 +92,24 @@ def rank_by_size(labels: Ints, min_members: int = 1, counts: Ints | None = None)
 
     `counts` are the galaxies that each row stands for, where that is not one.
     """
-    shifted = labels - FIELD_GALAXY
-    sizes = np.bincount(shifted, counts, minlength=1)
-    first_row = np.full(len(sizes), len(labels))
-    np.minimum.at(first_row, shifted, np.arange(len(labels)))
-    kept = np.flatnonzero(sizes[1:] >= max(min_members, 1))
-    return kept[np.lexsort((first_row[kept + 1], -sizes[kept + 1]))]
+    sizes = _sums(labels, 1.0 if counts is None else counts.astype(float))
+    rows = np.arange(len(labels), dtype=np.min_scalar_type(len(labels)))
+    first_row = np.full(len(sizes) + 1, len(labels), rows.dtype)
+    np.minimum.at(first_row, labels, rows)
+    kept = np.flatnonzero(sizes >= max(min_members, 1))
+    return kept[np.lexsort((first_row[kept], -sizes[kept]))]
 
 
 def cluster_means(points: Floats, labels: Ints) -> Floats:
-    shifted = labels - FIELD_GALAXY
-    sums = np.column_stack([np.bincount(shifted, axis)[1:] for axis in points.T])
-    return np.asarray(sums / np.maximum(np.bincount(shifted)[1:, None], 1))
+    sums = np.column_stack([_sums(labels, axis) for axis in points.T])
+    return np.asarray(sums / np.maximum(_sums(labels, 1.0), 1)[:, None])
+
+
+def _sums(labels: Ints, terms: Floats | float) -> Floats:
+    """Over each cluster. The field's label picks a spare last place, where `bincount` would need copies."""
+    sums = np.zeros(labels.max(initial=FIELD_GALAXY) + 2)
+    np.add.at(sums, labels, terms)
+    return sums[:-1]
 
 
 class Method(ABC):

@@ -23,23 +23,24 @@ class Kinematics(NamedTuple):
     sigma_v_err: Floats
 
 
-def kinematics(z: Floats, z_err: Floats | None, labels: Ints, n_clusters: int) -> Kinematics:
-    members = Grouped.of(z, labels, n_clusters)
-    owners = np.repeat(np.arange(n_clusters), members.counts)
-    offsets = np.abs(members.values - members.median()[owners])
-    window = np.maximum(
-        _INTERLOPER_SIGMAS * _SIGMA_PER_MAD * Grouped.of(offsets, owners, n_clusters).median(),
-        _INTERLOPER_SPEED / LIGHT_SPEED * (1 + members.median()),
-    )
-    bound = offsets <= window[owners]
-    members = Grouped(members.values[bound], np.bincount(owners[bound], minlength=n_clusters))
-    del owners, offsets
-
+def kinematics(z: Floats, z_err: Floats | None, rows: Grouped) -> Kinematics:
+    """`rows` are each cluster's, in `z` and `z_err`."""
+    members = _without_interlopers(rows.sorting(z[rows.values]))
     redshift, scatter = members.median(), members.gapper()
     rest_frame = LIGHT_SPEED / (1 + redshift)
     observed = scatter * rest_frame
-    error = 0 if z_err is None else np.nan_to_num(Grouped.of(z_err, labels, n_clusters).median()) * rest_frame
+    error = 0 if z_err is None else np.nan_to_num(rows.sorting(z_err[rows.values]).median()) * rest_frame
     is_measured = (observed > np.sqrt(2) * error) & (observed < MAX_DISPERSION)
     sigma = np.sqrt(np.where(is_measured, observed**2 - error**2, np.nan))
     sigma_err = observed**2 / sigma / np.sqrt(2 * np.maximum(members.counts - 1, 1))
     return Kinematics(members.counts, redshift, scatter, sigma, sigma_err)
+
+
+def _without_interlopers(z: Grouped) -> Grouped:
+    middle = z.median()
+    offsets = np.abs(z.values - z.spread(middle))
+    window = np.maximum(
+        _INTERLOPER_SIGMAS * _SIGMA_PER_MAD * z.sorting(offsets.copy()).median(),
+        _INTERLOPER_SPEED / LIGHT_SPEED * (1 + middle),
+    )
+    return z.where(offsets <= z.spread(window))

@@ -1,17 +1,22 @@
 """One row a cluster, in one schema for every method."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from cluster_cli.arrays import Floats, Ints
+from cluster_cli.arrays import Floats
 from cluster_cli.catalog.schema import Column, Columns
+from cluster_cli.kernels.threads import map_chunks, thread_map
 from cluster_cli.methods.base import Clustering, cluster_means
 from cluster_cli.report.grouped import Grouped
 from cluster_cli.report.kinematics import kinematics
 from cluster_cli.sky.field import Field, SkyField, TableField
 from cluster_cli.sky.outline import Outline
-from cluster_cli.sky.sphere import CHUNK, arc, east_north, normalised, ra_dec
+from cluster_cli.sky.sphere import arc, east_north, normalised, ra_dec
 
 SCHEMA = {
     "ID": ("", "meta.id;meta.main", "The cluster's ID_CLUSTER"),
@@ -33,6 +38,8 @@ SCHEMA = {
     "DEGENERATE": ("", "meta.code", "The members span no area, or the fit collapsed"),
     "UNCONVERGED": ("", "meta.code", "The method stopped at a limit"),
 }
+_BATCH = 1 << 16  # galaxies
+_Values = dict[str, NDArray[Any]]  # by column name, one for each cluster
 
 
 @dataclass(frozen=True)
@@ -43,20 +50,32 @@ class Summary:
 
 def summarise(field: Field, clustering: Clustering, outline: Outline | None = None) -> Summary:
     """`outline` is that of the whole survey, where `field` is only a part of it."""
-    n_clusters = clustering.n_clusters
-    values: dict[str, np.ndarray] = {
-        "ID": np.arange(n_clusters),
-        "N": np.bincount(clustering.labels + 1, minlength=1)[1:],
-        "N_Z": np.zeros(n_clusters, np.int64),
-    }
+    labels, n_clusters = clustering.labels, clustering.n_clusters
+    members, separations = Grouped.rows_of(labels, n_clusters), np.full(len(labels), np.nan)
+    values: _Values = {"ID": np.arange(n_clusters), "N": members.counts, "N_Z": np.zeros(n_clusters, np.int64)}
     own = {"EDGE": None, "DEGENERATE": clustering.degenerate, "UNCONVERGED": clustering.unconverged}
     values |= {name: np.zeros(n_clusters, bool) if flags is None else flags for name, flags in own.items()}
     extra = list(clustering.cluster_columns)
     if isinstance(field, SkyField):
-        separations = _measure_sky(field, clustering, outline or Outline.of(field.projection, field.vectors), values)
+        if clustering.centres is None:
+            centres = normalised(cluster_means(field.vectors, labels))
+        else:
+            centres = field.projection.vectors(clustering.centres)
+        values |= _in_batches(partial(_measure_sky, field, separations), members, centres)
+        values["DEGENERATE"] = values["DEGENERATE"] | ~(values["ELLIPTICITY"] < 1 - 1e-6)
+        margins = (outline or Outline.of(field.projection, field.vectors)).margins(centres)
+        # The outermost galaxies are themselves on the outline, give or take rounding.
+        values["EDGE"] = margins <= values["R_MAX"] + 1e-9
+        if field.z is not None:
+            scale = field.cosmology.mpc_per_degree(np.where(values["Z"] > 0, values["Z"], np.nan))
+            values["R50_MPC"], values["R_MAX_MPC"] = values["R50"] * scale, values["R_MAX"] * scale
     else:
-        separations, centres = _measure_table(field, clustering, values)
-        extra += centres
+        centres = cluster_means(field.points, labels) if clustering.centres is None else clustering.centres
+        values |= _in_batches(partial(_measure_table, field, separations), members, centres)
+        extra += [
+            Column(f"CENTRE_{name}", column, description="The centre, in this column's own unit")
+            for name, column in zip(field.names, field.values(centres).T, strict=True)
+        ]
 
     blank = np.full(n_clusters, np.nan)
     columns = [
@@ -66,59 +85,45 @@ def summarise(field: Field, clustering: Clustering, outline: Outline | None = No
     return Summary([*columns, *extra], separations)
 
 
-def _measure_sky(field: SkyField, clustering: Clustering, outline: Outline, values: dict[str, np.ndarray]) -> Floats:
-    labels, n_clusters = clustering.labels, clustering.n_clusters
-    if clustering.centres is None:
-        centres = normalised(cluster_means(field.vectors, labels))
-    else:
-        centres = field.projection.vectors(clustering.centres)
+def _in_batches(measure: Callable[[Grouped, Floats], _Values], members: Grouped, centres: Floats) -> _Values:
+    """A few clusters at a time, so that temporaries stay small and threads can share the work."""
+    parts = thread_map(lambda batch: measure(members.of_clusters(batch), centres[batch]), members.batches(_BATCH))
+    return {name: np.concatenate([part.pop(name) for part in parts]) for name in [*parts[0]]}
+
+
+def _measure_sky(field: SkyField, separations: Floats, members: Grouped, centres: Floats) -> _Values:
+    """Fills in the members' `separations` on the way."""
+    compass = east_north(centres)
+
+    def second_moments(start: int, stop: int) -> list[Floats]:
+        piece = members.between(start, stop)
+        offsets = piece.spread(-centres.T)
+        offsets += field.vectors.take(piece.values, axis=0).T
+        east, north = (np.einsum("ij,ij->j", offsets, piece.spread(direction.T)) for direction in compass)
+        separations[piece.values] = arc(np.sqrt(np.einsum("ij,ij->j", offsets, offsets)))
+        return [piece.sums(term) for term in (east * east, north * north, east * north)]
+
+    moments = sum(map_chunks(second_moments, len(members.values), _BATCH), np.zeros((3, len(centres))))
+    values = _radii(members, separations)
     values["RA"], values["DEC"] = ra_dec(centres)
-    separations = np.empty(len(labels))
-    values["ELLIPTICITY"], values["PA"] = _shapes(*_second_moments(field.vectors, labels, centres, separations))
-    values["DEGENERATE"] = values["DEGENERATE"] | ~(values["ELLIPTICITY"] < 1 - 1e-6)
-    values.update(_radii(separations, labels, n_clusters))
-    # The outermost galaxies are themselves on the outline, give or take rounding.
-    values["EDGE"] = outline.margins(centres) <= values["R_MAX"] + 1e-9
+    values["ELLIPTICITY"], values["PA"] = _shapes(*moments)
     if field.z is not None:
-        motions = kinematics(field.z, field.z_err, labels, n_clusters)
-        values.update({name.upper(): column for name, column in motions._asdict().items()})
-        scale = field.cosmology.mpc_per_degree(np.where(values["Z"] > 0, values["Z"], np.nan))
-        values["R50_MPC"], values["R_MAX_MPC"] = values["R50"] * scale, values["R_MAX"] * scale
-    return separations
+        motions = kinematics(field.z, field.z_err, members)
+        values |= {name.upper(): column for name, column in motions._asdict().items()}
+    return values
 
 
-def _measure_table(field: TableField, clustering: Clustering, values: dict[str, np.ndarray]) -> tuple[Floats, Columns]:
-    labels = clustering.labels
-    centres = cluster_means(field.points, labels) if clustering.centres is None else clustering.centres
-    separations = np.linalg.norm(field.points - _with_blank_row(centres)[labels], axis=1)
-    values.update(_radii(separations, labels, len(centres)))
-    return separations, [
-        Column(f"CENTRE_{name}", column, description="The centre, in this column's own unit")
-        for name, column in zip(field.names, field.values(centres).T, strict=True)
-    ]
+def _measure_table(field: TableField, separations: Floats, members: Grouped, centres: Floats) -> _Values:
+    squares = np.zeros(len(members.values))
+    for column, centre in zip(field.points.T, centres.T, strict=True):
+        squares += (column[members.values] - members.spread(centre)) ** 2
+    separations[members.values] = np.sqrt(squares, out=squares)
+    return _radii(members, separations)
 
 
-def _with_blank_row(per_cluster: Floats) -> Floats:
-    """So that the label -1 picks out NaN."""
-    return np.vstack([per_cluster, np.full(per_cluster.shape[1], np.nan)])
-
-
-def _second_moments(vectors: Floats, labels: Ints, centres: Floats, separations: Floats) -> Floats:
-    """Sums of east^2, north^2 and east * north about each centre. Fills in `separations` on the way."""
-    frames = _with_blank_row(np.hstack([centres, *east_north(centres)]))
-    moments = np.zeros((3, len(frames)))
-    for start in range(0, len(labels), CHUNK):
-        rows = slice(start, start + CHUNK)
-        frame = frames.take(labels[rows], axis=0)
-        offsets = vectors[rows] - frame[:, :3]
-        east, north = (
-            np.einsum("ij,ij->i", offsets, frame[:, 3:6]),
-            np.einsum("ij,ij->i", offsets, frame[:, 6:]),
-        )
-        separations[rows] = arc(np.sqrt(np.einsum("ij,ij->i", offsets, offsets)))
-        for moment, term in zip(moments, (east * east, north * north, east * north), strict=True):
-            np.add.at(moment, labels[rows], term)
-    return moments[:, :-1]
+def _radii(members: Grouped, separations: Floats) -> _Values:
+    outwards = members.sorting(separations[members.values])
+    return {"R50": outwards.median(), "R_MAX": outwards.largest()}
 
 
 def _shapes(east2: Floats, north2: Floats, cross: Floats) -> tuple[Floats, Floats]:
@@ -127,8 +132,3 @@ def _shapes(east2: Floats, north2: Floats, cross: Floats) -> tuple[Floats, Float
     excess = np.minimum(np.hypot(north2 - east2, 2 * cross), total)
     angle = np.degrees(np.arctan2(2 * cross, north2 - east2) / 2) % 180 % 180
     return 1 - np.sqrt((total - excess) / (total + excess)), np.where(np.isnan(total), np.nan, angle)
-
-
-def _radii(separations: Floats, labels: Ints, n_clusters: int) -> dict[str, Floats]:
-    grouped = Grouped.of(separations, labels, n_clusters)
-    return {"R50": grouped.median(), "R_MAX": grouped.largest()}

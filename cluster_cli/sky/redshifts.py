@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from cluster_cli.arrays import Floats, spread_rows
+from cluster_cli.arrays import Bools, Floats, Ints, spread_rows
 from cluster_cli.kernels.neighbours import nearest
 from cluster_cli.kernels.tree import build_tree
 from cluster_cli.sky.cosmology import LIGHT_SPEED
 from cluster_cli.sky.field import SkyField
 
 _SAMPLE = 4000
+_SLAB = 100_000
 _NEIGHBOURS = 64
 _CLOSEST = 4
 _LEAST_DISPERSION = 100.0  # km/s, that of the poorest groups
@@ -47,12 +48,22 @@ def depth_scale(field: SkyField) -> float:
 
 def one_per_cluster(points: Floats, z: Floats) -> bool:
     """Whether most galaxies have exactly their neighbour's redshift, as in redMaPPer's member tables."""
-    known = np.isfinite(z)
-    if 3 * len(np.unique(z[known])) > np.count_nonzero(known) or not known.any():
+    rows = _slab(points[:, 0], np.isfinite(z))
+    points, z = points[rows], z[rows]
+    if not 0 < 3 * len(np.unique(z)) <= len(z):
         return False
-    separations, near, _ = _pairs(points[known], z[known])
-    closest = near[:, :_CLOSEST][separations[:, :_CLOSEST] > 0]
-    return bool(2 * np.count_nonzero(closest == 0) > len(closest))
+    tree, sample = build_tree(points), spread_rows(len(z), _SAMPLE)
+    separations, found = nearest(tree, points[sample], _CLOSEST + 1)
+    is_same = (z[tree.order[found]] == z[sample, None])[separations > 0]
+    return bool(2 * np.count_nonzero(is_same) > len(is_same))
+
+
+def _slab(x: Floats, known: Bools) -> Ints:
+    """The known rows, or of many a cut across the field's middle: a sample in which galaxies keep their neighbours."""
+    if (count := np.count_nonzero(known)) > _SLAB:
+        low, high = np.quantile(x[known][spread_rows(count, _SLAB)], 0.5 + np.array([-0.5, 0.5]) * _SLAB / count)
+        known = known & (x >= low) & (x <= high)
+    return np.flatnonzero(known)[: 2 * _SLAB]
 
 
 def _pairs(points: Floats, depth: Floats) -> tuple[Floats, Floats, Floats]:

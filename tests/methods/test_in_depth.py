@@ -40,7 +40,8 @@ def test_galaxies_without_a_redshift_are_placed_by_position():
         fit_in_depth(KMeans(4), field, 0)
 
 
-def test_one_value_per_cluster_is_not_confused_with_rounding():
-    shared, rounded = clusters(0)[0], clusters(0.015)[0]
+@pytest.mark.parametrize(("count", "side"), [(20, 1.0), (6000, 17.0)])
+def test_one_value_per_cluster_is_not_confused_with_rounding(count, side):
+    shared, rounded = (clusters(scatter, count, side=side)[0] for scatter in (0, 0.015))
     assert one_per_cluster(shared.points, shared.z)
     assert not one_per_cluster(rounded.points, rounded.z.round(2))

@@ -4,6 +4,7 @@ from astropy import units
 from astropy.coordinates import SkyCoord
 from astropy.cosmology import Planck18
 
+from cluster_cli.kernels.threads import using_threads
 from cluster_cli.methods.base import Clustering
 from cluster_cli.report.grouped import Grouped
 from cluster_cli.report.summary import SCHEMA, summarise
@@ -25,7 +26,8 @@ def one_cluster(z, z_err=None):
 def test_order_statistics_match_a_loop():
     rng = np.random.default_rng(0)
     labels, values = rng.integers(-1, 60, 300), np.where(rng.random(300) < 0.1, np.nan, rng.normal(size=300))
-    grouped = Grouped.of(values, labels, 62)
+    rows = Grouped.rows_of(labels, 62)
+    grouped = rows.sorting(values[rows.values])
     for label in range(62):
         own = np.sort(values[(labels == label) & np.isfinite(values)])
         n, i = len(own), np.arange(1, len(own))
@@ -34,6 +36,27 @@ def test_order_statistics_match_a_loop():
         np.testing.assert_allclose(
             [grouped.median()[label], grouped.largest()[label], grouped.gapper()[label]], expected
         )
+
+
+def test_a_cluster_measures_the_same_among_many_as_alone_at_any_thread_count():
+    rng = np.random.default_rng(0)
+    sizes = [3, 150_000, 40_000, *rng.integers(1, 30, 8000)]
+    labels = rng.permutation(np.repeat(np.arange(-1, len(sizes)), [1000, *sizes]))
+    ra, dec, z = rng.normal([[10], [40], [0.3]], [[0.3], [0.1], [0.002]], (3, len(labels)))
+    field = SkyField.of(ra, dec, np.where(rng.random(len(z)) < 0.1, np.nan, z))
+    with using_threads(3):
+        table = summary_of(field, labels)
+    with using_threads(1):
+        np.testing.assert_equal(summary_of(field, labels), table)
+    for label in (0, 1, 2, 3, 4000, len(sizes) - 1):
+        own = labels == label
+        alone = summary_of(field.take(own), np.zeros(sizes[label], int))
+        for name in SCHEMA.keys() - {"ID", "EDGE"}:
+            np.testing.assert_allclose(table[name][label], alone[name][0], rtol=1e-9, err_msg=name)
+        centre = SkyCoord(table["RA"][label], table["DEC"][label], unit="deg")
+        separations = centre.separation(SkyCoord(ra[own], dec[own], unit="deg")).deg
+        np.testing.assert_allclose(table["SEP"][own], separations, atol=1e-11)
+        assert table["R50"][label] == pytest.approx(np.median(separations))
 
 
 @pytest.mark.parametrize("place", [(0.0, 0.0), (123.0, -89.5)])
