@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cluster_cli.arrays import Floats, Ints
-from cluster_cli.kernels.lloyd import COUNT, INERTIA, NO_LABELS, Cells, iterate, move_centres
+from cluster_cli.kernels.cells import UNWEIGHTED, Cells, lumps
+from cluster_cli.kernels.lloyd import COUNT, INERTIA, LEAF, NO_LABELS, iterate, move_centres
 from cluster_cli.kernels.seeding import seed_centres
 from cluster_cli.kernels.threads import thread_map
 from cluster_cli.kernels.tree import Tree, build_tree, in_input_order
@@ -18,6 +19,8 @@ STILL = 1e-24  # only rounding is left
 
 _THREADED_POINTS = 100_000
 _PARTS = 8
+_LUMPS_ACROSS = 12  # the width of a centre's share
+_FEWEST_LUMPS = 10_000
 
 
 @dataclass(frozen=True)
@@ -31,10 +34,10 @@ class Fit:
 class Lloyd:
     """Points indexed once, for any number of fits."""
 
-    def __init__(self, points: Floats) -> None:
-        self.tree = build_tree(points)
-        self.cells = Cells.of(self.tree)
-        self.variance = float(self.cells.scatter[0]) / points.size
+    def __init__(self, points: Floats, weights: Floats = UNWEIGHTED) -> None:
+        self.tree = build_tree(points, LEAF)
+        self.cells = Cells.of(self.tree, weights)
+        self.variance = float(self.cells.scatter[0] / self.cells.counts[0]) / points.shape[1]
         self.roots = _subtrees(self.tree, 0, max(_THREADED_POINTS, len(points) // _PARTS))
 
     def tally(self, centres: Floats, labels: Ints = NO_LABELS) -> Floats:
@@ -69,8 +72,16 @@ class Lloyd:
 
     def best_fit(self, k: int, rng: np.random.Generator, restarts: int, label: str = "") -> Fit:
         """The best of several starts, each run until it has `SETTLED`."""
-        fits = thread_map(lambda own: self.fit(seed_centres(self.tree, k, own), SETTLED), rng.spawn(restarts), label)
-        return lowest(fits)
+
+        def run(own: np.random.Generator) -> Fit:
+            return self.fit(seed_centres(self.tree, k, own, self.cells.weights), SETTLED)
+
+        return lowest(thread_map(run, rng.spawn(restarts), label))
+
+    def coarsened(self, k: int) -> "Lloyd":
+        """Fewer, heavier points that are as good for placing `k` centres roughly, if there are so many to spare."""
+        splits = max(k * _LUMPS_ACROSS ** len(self.tree.axes), _FEWEST_LUMPS)
+        return Lloyd(*lumps(self.tree, self.cells, splits)) if splits < len(self.tree.skip) else self
 
 
 def descend(tally_at: Callable[[Floats], Floats], centres: Floats, steps: int, tolerance: float) -> tuple[Floats, int]:

@@ -6,26 +6,32 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cluster_cli.arrays import Floats, Index, Ints
+from cluster_cli.kernels.cells import Cells, weight_of
 from cluster_cli.kernels.jit import inline, kernel
-from cluster_cli.kernels.tree import MAX_DEPTH, Tree, distance2, is_leaf
+from cluster_cli.kernels.tree import MAX_DEPTH, Tree, distance2
 
-# A tally has a row a centre: the sum of its points' coordinates, then these.
+LEAF = 64  # No leaf of the tree may be larger.
+_BATCH = 63  # verdicts, as the bits of one number
+_LANES = 16  # Leaves are padded to a multiple of this, which leaves the vector loop no slow remainder.
+# A tally has a row a centre: the sum of its points' coordinates, their number, and a part of the whole inertia.
 COUNT, INERTIA = -2, -1
 NO_LABELS = np.empty(0, np.int64)
 _Rivals = NDArray[np.uint32]  # the centres that may still own a point of some node
 
 
-class Cells(NamedTuple):
-    """What a centre needs to know to take a whole node."""
+class _Scratch(NamedTuple):
+    rivals: _Rivals  # a run for each level of the walk
+    levels: Ints  # for each: the node at which it ends, and the two ends of its run
+    block: Floats  # the points of a leaf,
+    least: Floats  # their squared distances to the nearest rival,
+    owners: NDArray[np.uint64]  # and which that is
 
-    means: Floats
-    scatter: Floats  # the sum of squared distances to that mean
 
-    @classmethod
-    def of(cls, tree: Tree) -> "Cells":
-        cells = cls(np.zeros_like(tree.low), np.zeros(len(tree.skip)))
-        _measure(tree, cells)
-        return cells
+def _scratch(k: int, d: int) -> _Scratch:
+    # Vector instructions run along the block's contiguous side: the points, unless the columns are many.
+    block = np.zeros((LEAF, d), order="F" if d <= _LANES else "C")
+    rivals, levels = np.empty(MAX_DEPTH * k, np.uint32), np.empty((MAX_DEPTH, 3), np.int64)
+    return _Scratch(rivals, levels, block, np.empty(LEAF), np.zeros((2, LEAF), np.uint64))
 
 
 def iterate(
@@ -43,8 +49,8 @@ def iterate(
     `labels`, if given, receives each point's centre in tree order.
     """
     tally = np.empty((len(centres), len(tree.axes) + 2))
-    rivals, levels = np.empty(MAX_DEPTH * len(centres), np.uint32), np.empty((MAX_DEPTH, 3), np.int64)
-    return tally, _iterate(tree, cells, root, centres, steps, float(tolerance), tally, labels, rivals, levels)
+    scratch = _scratch(*centres.shape)
+    return tally, _iterate(tree, cells, root, centres, steps, float(tolerance), tally, labels, scratch)
 
 
 @kernel
@@ -58,30 +64,6 @@ def move_centres(centres: Floats, tally: Floats) -> float:
                 shift += (mean - centres[centre, axis]) * (mean - centres[centre, axis])
                 centres[centre, axis] = mean
     return shift
-
-
-@kernel
-def _measure(tree: Tree, cells: Cells) -> None:
-    means, scatter = cells
-    for node in range(len(tree.skip) - 1, -1, -1):
-        start, stop = tree.start[node], tree.stop[node]
-        if is_leaf(tree, node):
-            for axis in range(len(tree.axes)):
-                total = 0.0
-                for row in range(np.uint64(start), np.uint64(stop)):
-                    total += tree.points[row, axis]
-                means[node, axis] = total / (stop - start)
-            total = 0.0
-            for row in range(np.uint64(start), np.uint64(stop)):
-                total += distance2(tree.points, row, means, node, tree.axes)
-            scatter[node] = total
-        else:
-            first, second = node + 1, tree.skip[node + 1]
-            share = (stop - tree.start[second]) / (stop - start)
-            for axis in range(len(tree.axes)):
-                means[node, axis] = means[first, axis] + share * (means[second, axis] - means[first, axis])
-            between = distance2(means, first, means, second, tree.axes) * share * (1 - share) * (stop - start)
-            scatter[node] = scatter[first] + scatter[second] + between
 
 
 @inline
@@ -106,26 +88,54 @@ def _is_beaten(tree: Tree, node: Index, centres: Floats, rival: int, leader: int
 
 
 @inline
-def _credit(tally: Floats, centre: int, points: Floats, row: Index, count: float, inertia: float, d: int) -> None:
-    for axis in range(d):
+def _sift(tree: Tree, node: Index, centres: Floats, leader: int, rivals: _Rivals, kept: _Rivals) -> int:
+    """Copy to `kept` the rivals that are not beaten, and count them.
+
+    A batch is judged before it is copied: a store whose address waits on a verdict would stall the next.
+    """
+    count = 0
+    for first in range(0, len(rivals), _BATCH):
+        batch, verdicts = rivals[first : first + _BATCH], 0
+        for i in range(len(batch)):
+            verdicts |= (not _is_beaten(tree, node, centres, batch[i], leader)) << i
+        for i in range(len(batch)):
+            kept[np.uint64(count)] = batch[i]
+            count += verdicts >> i & 1
+    return count
+
+
+@inline
+def _credit(tally: Floats, centre: Index, points: Floats, row: Index, count: float, axes: tuple[int, ...]) -> None:
+    for axis in range(len(axes)):
         tally[centre, axis] += count * points[row, axis]
-    tally[centre, np.uint64(d)] += count
-    tally[centre, np.uint64(d + 1)] += inertia
+    tally[centre, len(axes)] += count
+
+
+@inline
+def _contest(tree: Tree, start: Index, size: Index, centres: Floats, rivals: _Rivals, scratch: _Scratch) -> None:
+    """Find the nearest rival to each point of a leaf, with the points side by side so that the loop vectorises."""
+    block, least, owners = scratch.block, scratch.least, scratch.owners
+    for i in range(size):
+        for axis in range(len(tree.axes)):
+            block[i, axis] = tree.points[start + i, axis]
+    width = (np.int64(size) + _LANES - 1) & -_LANES
+    for i in range(width):
+        least[i] = np.inf
+    for place in range(len(rivals)):
+        # Two rows take turns, the first last: an update in place compiles to a masked store, which is far slower.
+        rival, turn = rivals[place], (len(rivals) - place) & 1
+        for i in range(width):
+            distance, owner = distance2(block, i, centres, rival, tree.axes), owners[turn, i]
+            owners[1 - turn, i] = rival if distance < least[i] else owner
+            least[i] = min(least[i], distance)
 
 
 @inline
 def _assign(
-    tree: Tree,
-    cells: Cells,
-    root: int,
-    centres: Floats,
-    tally: Floats,
-    labels: Ints,
-    rivals: _Rivals,
-    levels: Ints,
+    tree: Tree, cells: Cells, root: int, centres: Floats, tally: Floats, labels: Ints, scratch: _Scratch
 ) -> None:
-    """Walk down from `root`. Each level holds the node at which it ends and its run of `rivals`."""
-    d = len(tree.axes)
+    """Walk down from `root`."""
+    d, rivals, levels = len(tree.axes), scratch.rivals, scratch.levels
     for centre in range(len(centres)):
         rivals[centre] = centre
         for column in range(d + 2):
@@ -138,23 +148,24 @@ def _assign(
         node, first = np.uint64(next_node), levels[depth, 2]
         inherited = rivals[levels[depth, 1] : first]
         leader, distance = _nearest(cells.means, node, centres, inherited, tree.axes)
-        last = first
-        for rival in inherited:
-            rivals[np.uint64(last)] = rival
-            last += not _is_beaten(tree, node, centres, rival, leader)
+        last = first + _sift(tree, node, centres, leader, inherited, rivals[first:])
         start, stop = np.uint64(tree.start[node]), np.uint64(tree.stop[node])
         if last - first == 1:
-            count = np.float64(stop - start)
-            _credit(tally, leader, cells.means, node, count, cells.scatter[node] + count * distance, d)
+            _credit(tally, leader, cells.means, node, cells.counts[node], tree.axes)
+            tally[leader, INERTIA] += cells.scatter[node] + cells.counts[node] * distance
             if len(labels):
                 for row in range(start, stop):
                     labels[row] = leader
         elif tree.skip[node] == next_node + 1:
+            _contest(tree, start, stop - start, centres, rivals[first:last], scratch)
+            inertia = 0.0
             for row in range(start, stop):
-                owner, distance = _nearest(tree.points, row, centres, rivals[first:last], tree.axes)
-                _credit(tally, owner, tree.points, row, 1.0, distance, d)
+                owner, weight = scratch.owners[0, row - start], weight_of(cells.weights, row)
+                _credit(tally, owner, tree.points, row, weight, tree.axes)
+                inertia += weight * scratch.least[row - start]
                 if len(labels):
                     labels[row] = owner
+            tally[leader, INERTIA] += inertia
         else:
             depth += 1
             levels[depth, 0], levels[depth, 1], levels[depth, 2] = tree.skip[node], first, last
@@ -173,12 +184,11 @@ def _iterate(
     tolerance: float,
     tally: Floats,
     labels: Ints,
-    rivals: _Rivals,
-    levels: Ints,
+    scratch: _Scratch,
 ) -> int:
     taken, shift = 0, np.inf
     while True:
-        _assign(tree, cells, root, centres, tally, labels, rivals, levels)
+        _assign(tree, cells, root, centres, tally, labels, scratch)
         if taken == steps or shift <= tolerance:
             return taken
         shift = move_centres(centres, tally)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cluster_cli.arrays import Floats, Ints
+from cluster_cli.kernels.cells import UNWEIGHTED, weight_of
 from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.kernels.tree import Tree, box_distance2, distance2, is_leaf
 
@@ -14,14 +15,15 @@ class _Costs(NamedTuple):
     """Squared distances to the nearest centre so far."""
 
     of_row: Floats
+    weights: Floats  # by which the rows count in a sum
     node_sum: Floats
     node_max: Floats
 
 
-def seed_centres(tree: Tree, k: int, rng: np.random.Generator) -> Floats:
+def seed_centres(tree: Tree, k: int, rng: np.random.Generator, weights: Floats = UNWEIGHTED) -> Floats:
     """`k` starting centres. Each is the best of a few draws, and the first j of them are a start for j."""
     n_rows, n_nodes = len(tree.points), len(tree.skip)
-    costs = _Costs(np.full(n_rows, np.inf), np.empty(n_nodes), np.full(n_nodes, np.inf))
+    costs = _Costs(np.full(n_rows, np.inf), weights, np.empty(n_nodes), np.full(n_nodes, np.inf))
     rows = np.full(k, rng.integers(n_rows))
     _seed(tree, costs, rng.random((k, 2 + int(math.log(k)))), rows, np.empty(n_nodes, np.int64))
     return tree.points[rows]
@@ -42,7 +44,7 @@ def _draw(tree: Tree, costs: _Costs, fraction: float) -> int:
     for row in range(tree.start[node], tree.stop[node]):
         if costs.of_row[row] > 0 and remaining >= 0:
             drawn = row
-            remaining -= costs.of_row[row]
+            remaining -= costs.of_row[row] * weight_of(costs.weights, row)
     return int(drawn)
 
 
@@ -66,7 +68,8 @@ def _saving(tree: Tree, costs: _Costs, centre: int, nodes: Ints) -> float:
     for node in nodes[: _reached(tree, costs, centre, nodes)]:
         if is_leaf(tree, node):
             for row in range(np.uint64(tree.start[node]), np.uint64(tree.stop[node])):
-                saving += max(costs.of_row[row] - distance2(tree.points, row, tree.points, centre, tree.axes), 0.0)
+                nearer = costs.of_row[row] - distance2(tree.points, row, tree.points, centre, tree.axes)
+                saving += max(nearer, 0.0) * weight_of(costs.weights, row)
     return saving
 
 
@@ -79,7 +82,7 @@ def _adopt(tree: Tree, costs: _Costs, centre: int, nodes: Ints) -> None:
             for row in range(np.uint64(tree.start[node]), np.uint64(tree.stop[node])):
                 cost = min(costs.of_row[row], distance2(tree.points, row, tree.points, centre, tree.axes))
                 costs.of_row[row] = cost
-                total, most = total + cost, max(most, cost)
+                total, most = total + cost * weight_of(costs.weights, row), max(most, cost)
         else:
             first, second = node + 1, tree.skip[node + 1]
             total = costs.node_sum[first] + costs.node_sum[second]

@@ -39,7 +39,7 @@ class KMeans(Method):
         """The centres of the best restart. `lloyd` is the sample's, if that is at hand."""
         require_distinct(sample, self.k)
         rng = np.random.default_rng(seed)
-        return (lloyd or Lloyd(sample)).best_fit(self.k, rng, self.restarts, "Restarts").centres
+        return (lloyd or Lloyd(sample)).coarsened(self.k).best_fit(self.k, rng, self.restarts, "Restarts").centres
 
     def describe(self, labels: Ints, fit: Fit) -> Clustering:
         return Clustering(

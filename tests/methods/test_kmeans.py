@@ -17,7 +17,9 @@ def blobs(count, dimensions, seed=0):
     return rng.normal(rng.uniform(0, 20, (12, dimensions))[rng.integers(12, size=count)])
 
 
-@pytest.mark.parametrize(("count", "dimensions", "k"), [(900, 2, 7), (900, 3, 40), (150_000, 2, 25)])
+@pytest.mark.parametrize(
+    ("count", "dimensions", "k"), [(900, 2, 7), (900, 3, 40), (900, 2, 150), (900, 20, 5), (150_000, 2, 25)]
+)
 @pytest.mark.parametrize("tolerance", [0, SETTLED])
 def test_follows_scikit_learn_from_the_same_start(count, dimensions, k, tolerance):
     points = blobs(count, dimensions)
@@ -76,3 +78,22 @@ def test_threads_do_not_change_a_large_fit_by_a_bit():
         with using_threads(threads):
             results.append(KMeans(15, restarts=2).fit(field, 0))
     assert np.array_equal(results[0].centres, results[1].centres)
+
+
+def test_weights_count_as_repeats():
+    points, rng = blobs(700, 2), np.random.default_rng(3)
+    weights = rng.integers(1, 9, len(points))
+    expected = cluster.KMeans(9, init=points[:9], n_init=1, tol=0).fit(np.repeat(points, weights, axis=0))
+    fit = Lloyd(points, weights.astype(float)).fit(points[:9])
+    np.testing.assert_allclose(fit.centres, expected.cluster_centers_, atol=1e-10)
+    assert fit.inertia == pytest.approx(expected.inertia_, rel=1e-10)
+
+
+def test_a_coarsened_catalog_keeps_its_mass_and_its_strays():
+    strays = np.array([[3e5, 0], [0, 3e5], [3e5, 3e5]])
+    points = np.vstack([blobs(800_000, 2), strays])
+    coarse = Lloyd(points).coarsened(4)
+    assert len(coarse.tree.points) < len(points) / 5
+    assert coarse.cells.weights.sum() == len(points)
+    np.testing.assert_allclose(coarse.cells.weights @ coarse.tree.points, points.sum(axis=0))
+    assert np.bincount(KMeans(4).fit(TableField.of(points), 0).labels).tolist() == [800_000, 1, 1, 1]
