@@ -51,7 +51,7 @@ def climbs(accelerated, field):
     """Each galaxy's own climb to its peak, with nothing shared."""
     smoothing = Smoothing.of(field, RADIUS / 2, "gaussian")
     galaxies = build_tree(smoothing.in_bandwidths(field.points)).points
-    return lambda: Landscape(galaxies, smoothing, accelerated).climb(galaxies, Leg(max_steps=10**5))
+    return lambda: Landscape(galaxies.copy(), smoothing, accelerated).climb(galaxies, Leg(max_steps=10**5))
 
 
 def climbs_compared(field):

@@ -45,6 +45,14 @@ class Surroundings(NamedTuple):
         return cls(np.empty((1, d)), np.empty((d, room)), np.empty(room, np.int64), np.empty_like(tree.skip))
 
 
+def to_grains(values: Floats) -> Floats:
+    """Round in place."""
+    values /= GRAIN
+    np.rint(values, out=values)
+    values *= GRAIN
+    return values
+
+
 @inline
 def gather(tree: Tree, place: Floats, inner: float, outer: float, around: Surroundings) -> tuple[int, int]:
     """Collect the nodes within `inner` of a place and the other galaxies within `outer`; count both."""

@@ -31,11 +31,14 @@ class _Scratch(NamedTuple):
     gains: Floats  # and the factor by which that was lengthened
 
 
-def running_totals(tree: Tree) -> Ints:
-    """Sums of the coordinates before each row, in grains. They may overflow: differences are still right."""
-    totals = np.zeros((len(tree.points) + 1, len(tree.axes)), np.int64)
-    np.divide(tree.points, GRAIN, out=totals[1:], casting="unsafe")
-    return np.cumsum(totals, axis=0, out=totals)
+def node_totals(tree: Tree) -> Ints:
+    """Each node's summed coordinates, in grains. They may overflow: offsets from a near place are still right."""
+    totals, running = np.empty(tree.low.shape, np.int64), np.zeros(len(tree.points) + 1, np.int64)
+    for axis in tree.axes:
+        np.divide(tree.points[:, axis], GRAIN, out=running[1:], casting="unsafe")
+        np.cumsum(running, out=running)
+        totals[:, axis] = running[tree.stop] - running[tree.start]
+    return totals
 
 
 def climb_flat(tree: Tree, totals: Ints, climbers: Climbers, radius: float, stride: float, max_steps: int) -> None:
@@ -58,7 +61,7 @@ def _sum_cores(tree: Tree, totals: Ints, around: Surroundings, cores: int, offse
         count = total = 0
         for node in around.cores[:cores]:
             count += tree.stop[node] - tree.start[node]
-            total += totals[tree.stop[node], axis] - totals[tree.start[node], axis]
+            total += totals[node, axis]
         offsets[axis] = (total - count * np.int64(around.anchor[0, axis] / GRAIN)) * GRAIN
     return count
 

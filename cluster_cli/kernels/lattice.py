@@ -18,6 +18,16 @@ def occupied_cells(points: Floats, pitch: float) -> tuple[Floats, Ints]:
     return cells[:count], cell_of
 
 
+def crowded_cells(points: Floats, pitch: float, most: int) -> tuple[Floats, Ints, Ints]:
+    """The low corners of the cells that hold more than `most` points, their counts, and each point's cell or -1."""
+    cells, cell_of = occupied_cells(points, pitch)
+    counts = np.bincount(cell_of)
+    crowded = np.flatnonzero(counts > most)
+    cells, numbers = cells[crowded], np.full(len(counts), -1)
+    counts, numbers[crowded] = counts[crowded], np.arange(len(crowded))
+    return cells, counts, numbers[cell_of]
+
+
 @kernel
 def _number_cells(
     points: Floats, pitch: float, slots: NDArray[np.int32], bits: int, cells: Floats, cell_of: Ints

@@ -10,7 +10,8 @@ from sklearn.cluster import MeanShift as SklearnMeanShift
 from cluster_cli.arrays import spread_rows
 from cluster_cli.errors import ClusterError, UsageError
 from cluster_cli.methods.meanshift import MeanShift, density, scale, tracks
-from cluster_cli.methods.meanshift.basins import Ascent, ascend, find_basins
+from cluster_cli.methods.meanshift.ascent import Ascent
+from cluster_cli.methods.meanshift.basins import ascend, find_basins
 from cluster_cli.methods.meanshift.landscape import Landscape, Leg, Smoothing
 from cluster_cli.report.scores import score
 from cluster_cli.sky.field import SkyField, TableField
@@ -90,8 +91,8 @@ def test_accelerated_climbs_end_where_plain_ones_do_in_fewer_steps():
     field, _ = mock(galaxies=3000)
     smoothing = Smoothing.of(field, 0.015, "gaussian")
     galaxies = smoothing.in_bandwidths(field.points)
-    plain = Landscape(galaxies, smoothing, accelerated=False).climb(galaxies, Leg(max_steps=10**5))
-    quick = Landscape(galaxies, smoothing).climb(galaxies, Leg())
+    plain = Landscape(galaxies.copy(), smoothing, accelerated=False).climb(galaxies, Leg(max_steps=10**5))
+    quick = Landscape(galaxies.copy(), smoothing).climb(galaxies, Leg())
     np.testing.assert_allclose(quick.positions, plain.positions, atol=0.01)
     assert 3 * quick.steps.sum() < plain.steps.sum()
 

@@ -7,8 +7,8 @@ import numpy as np
 from cluster_cli.arrays import Floats
 from cluster_cli.errors import ClusterError
 from cluster_cli.kernels import flat_climb, gaussian_climb
-from cluster_cli.kernels.climbers import GRAIN, Climbers
-from cluster_cli.kernels.lattice import occupied_cells
+from cluster_cli.kernels.climbers import GRAIN, Climbers, to_grains
+from cluster_cli.kernels.condensing import condensed
 from cluster_cli.kernels.tree import build_tree
 from cluster_cli.sky.field import Field
 from cluster_cli.sky.projection import DEGREES_PER_RADIAN
@@ -33,7 +33,8 @@ class Kernel:
 
     support: float  # galaxies beyond this have no weight
     stride: float  # the longest accelerated step; without shortcuts, a fifth of this
-    cells: tuple[float, ...]  # the sides of the cells whose corners are scouted
+    widest_cell: float  # the side of the first cells whose corners are scouted,
+    finest_cell: float  # and of the last
     resolution: float  # peaks nearer than this are one mode
     legs: tuple[Leg, ...]
 
@@ -43,12 +44,21 @@ KERNELS = {
     "gaussian": Kernel(
         gaussian_climb.SUPPORT,
         stride=0.4,
-        cells=tuple(0.5**k for k in range(1, 8)),
+        widest_cell=1 / 2,
+        finest_cell=1 / 128,
         resolution=0.1,
         legs=(Leg(near=1 / 8), Leg(camp=1 / 32)),
     ),
     # The flat kernel's density is rough: each of its summits has many fixed points.
-    "flat": Kernel(flat_climb.SUPPORT, stride=1 / 8, cells=(1 / 4, 1 / 8, 1 / 16), resolution=1.0, legs=(Leg(),)),
+    # Climbers that have met go on as one.
+    "flat": Kernel(
+        flat_climb.SUPPORT,
+        stride=1 / 8,
+        widest_cell=1 / 4,
+        finest_cell=1 / 16,
+        resolution=1.0,
+        legs=(Leg(), Leg()),
+    ),
 }
 
 
@@ -72,7 +82,7 @@ class Smoothing:
 
 
 class Landscape:
-    """Its places are in bandwidths. With `accelerated` off, every step is a plain one."""
+    """Its places are in bandwidths, and it overwrites `galaxies`. With `accelerated` off, every step is a plain one."""
 
     def __init__(self, galaxies: Floats, smoothing: Smoothing, accelerated: bool = True) -> None:
         self.kernel = KERNELS[smoothing.kernel]
@@ -80,11 +90,11 @@ class Landscape:
         self._radius = smoothing.curved * DEGREES_PER_RADIAN / smoothing.bandwidth
         self._stride = accelerated * self.kernel.stride / (1 if smoothing.shortcuts else 5)
         if self._is_flat:
-            self._tree = build_tree(galaxies)
-            self._totals = flat_climb.running_totals(self._tree)
+            self._tree = build_tree(galaxies, overwrite=True)
+            self._totals = flat_climb.node_totals(self._tree)
         else:
-            sources, counts = _condensed(galaxies) if smoothing.shortcuts else (galaxies, np.ones(len(galaxies)))
-            self._tree = build_tree(sources)
+            sources, counts = condensed(galaxies) if smoothing.shortcuts else (galaxies, np.ones(len(galaxies)))
+            self._tree = build_tree(sources, overwrite=True)
             self._counts = counts[self._tree.order]
 
     def climb(self, starts: Floats, leg: Leg) -> Climbers:
@@ -96,35 +106,3 @@ class Landscape:
                 self._tree, self._counts, climbers, self._radius, self._stride, leg.near, leg.max_steps
             )
         return climbers
-
-
-def to_grains(values: Floats) -> Floats:
-    return np.rint(values / GRAIN) * GRAIN
-
-
-def _condensed(galaxies: Floats) -> tuple[Floats, Floats]:
-    """Weighted points to stand for the galaxies, so that no sum is longer than the kernel's cells allow.
-
-    A crowded cell, one bandwidth wide, becomes 2d points with its galaxies' count, mean and covariance.
-    """
-    d = galaxies.shape[1]
-    corners, cell_of = occupied_cells(galaxies, 1.0)
-    counts = np.bincount(cell_of)
-    crowded = np.flatnonzero(counts > 4 * d)
-    loners = galaxies[counts[cell_of] <= 4 * d]
-
-    def cell_means(values: Floats) -> Floats:
-        return np.asarray(np.bincount(cell_of, to_grains(values))[crowded] / counts[crowded])
-
-    means, covariances = np.empty((len(crowded), d)), np.empty((len(crowded), d, d))
-    for a in range(d if len(crowded) else 0):
-        offsets = galaxies[:, a] - np.floor(galaxies[:, a])
-        means[:, a] = cell_means(offsets)
-        for b in range(a + 1):
-            products = offsets * (galaxies[:, b] - np.floor(galaxies[:, b]))
-            covariances[:, a, b] = cell_means(products) - means[:, a] * means[:, b]
-    variances, directions = np.linalg.eigh(covariances, UPLO="L")
-    arms = (directions * np.sqrt(d * np.maximum(variances, 0))[:, None]).mT
-    stand_ins = (corners[crowded] + means)[:, None] + np.concatenate([arms, -arms], axis=1)
-    weights = np.append(np.ones(len(loners)), np.repeat(counts[crowded] / (2 * d), 2 * d))
-    return np.concatenate([loners, to_grains(stand_ins).reshape(-1, d)]), weights

@@ -8,7 +8,8 @@ from cluster_cli.arrays import Floats
 from cluster_cli.catalog.schema import Columns
 from cluster_cli.methods.base import Clustering, Method
 from cluster_cli.methods.checks import require_between, require_choice
-from cluster_cli.methods.meanshift.basins import Ascent, ascend, find_basins
+from cluster_cli.methods.meanshift.ascent import Ascent
+from cluster_cli.methods.meanshift.basins import ascend, find_basins
 from cluster_cli.methods.meanshift.coverage import SHARES, Coverage
 from cluster_cli.methods.meanshift.landscape import KERNELS, MAX_STEPS, Smoothing
 from cluster_cli.methods.meanshift.scale import Census, automatic_bandwidth, field_size

@@ -9,7 +9,8 @@ from cluster_cli.arrays import Floats, spread_rows
 from cluster_cli.kernels.separations import Probes
 from cluster_cli.methods.base import Clustering
 from cluster_cli.methods.meanshift import MeanShift
-from cluster_cli.methods.meanshift.basins import Ascent, ascend
+from cluster_cli.methods.meanshift.ascent import Ascent
+from cluster_cli.methods.meanshift.basins import ascend
 from cluster_cli.methods.meanshift.landscape import EXACT_UP_TO, Smoothing
 from cluster_cli.methods.meanshift.method import AUTO
 from cluster_cli.methods.meanshift.scale import SAMPLE, Census
@@ -60,4 +61,4 @@ def _climb_tile(smoothing: Smoothing, store: Store, tile: Tile, own: Records) ->
             break
         margin = joined([margin, missed])
     part = Part.keep(store, tile, own, Clustering(ascent.peak_of))
-    return part, replace(ascent, peak_of=np.empty(0, np.int64), reach=np.empty(0))
+    return part, ascent.only_peaks()

@@ -1,0 +1,72 @@
+"""Climbs from many places, and the peaks where they end. Lengths are in bandwidths."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cluster_cli.arrays import Bools, Floats, Ints
+from cluster_cli.kernels.lattice import occupied_cells
+from cluster_cli.methods.meanshift.landscape import Landscape
+
+
+@dataclass(frozen=True)
+class Ascent:
+    """Where climbs ended. One mode may be listed as several peaks."""
+
+    peaks: Floats
+    heights: Floats
+    converged: Bools
+    peak_of: Ints  # per start
+    reach: Floats  # per start: how far from it galaxies can have had a say
+
+    @classmethod
+    def of(cls, landscape: Landscape, places: Floats) -> "Ascent":
+        # Beyond the kernel's support lie the far sides of the cells that are condensed or scouted.
+        reach = np.full(len(places), landscape.kernel.support + 2 * np.sqrt(places.shape[1]))
+        peak_of = np.arange(len(places))
+        for leg in landscape.kernel.legs:
+            camps, camp_of = occupied_cells(places + leg.camp / 2, leg.camp)
+            climbers = landscape.climb(camps, leg)
+            places, peak_of = climbers.positions, camp_of[peak_of]
+            reach += climbers.travel[peak_of]
+        return cls(places, climbers.heights, climbers.arrived, peak_of, reach)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Ascent"]) -> "Ascent":
+        firsts = np.cumsum([0] + [len(part.peaks) for part in parts[:-1]])
+        return cls(
+            np.concatenate([part.peaks for part in parts]),
+            np.concatenate([part.heights for part in parts]),
+            np.concatenate([part.converged for part in parts]),
+            np.concatenate([part.peak_of + first for part, first in zip(parts, firsts, strict=True)]),
+            np.concatenate([part.reach for part in parts]),
+        )
+
+    def only_peaks(self) -> "Ascent":
+        return Ascent(self.peaks, self.heights, self.converged, np.empty(0, np.int64), np.empty(0))
+
+
+class Logbook:
+    """An ascent that is put together piece by piece. A later entry for a start replaces an earlier one."""
+
+    def __init__(self, n_starts: int) -> None:
+        self._peak_of, self._reach = np.zeros(n_starts, np.int64), np.zeros(n_starts)
+        self._parts: list[Ascent] = []
+        self._n_peaks = 0
+
+    def enter(self, starts: Ints, ascent: Ascent, climb_of: Ints | slice = slice(None)) -> None:
+        """Each of the `starts` follows one of the ascent's climbs."""
+        self._peak_of[starts] = (ascent.peak_of + self._n_peaks)[climb_of]
+        np.maximum.at(self._reach, starts, ascent.reach[climb_of])
+        self._parts.append(ascent.only_peaks())
+        self._n_peaks += len(ascent.peaks)
+
+    def ascent(self, starts: Ints) -> Ascent:
+        """That of these starts, with only the peaks that they reach."""
+        every, is_reached = Ascent.joined(self._parts), np.zeros(self._n_peaks, bool)
+        peak_of = self._peak_of[starts]
+        is_reached[peak_of] = True
+        peak_of = (np.cumsum(is_reached) - 1)[peak_of]
+        peaks, heights, converged = (values[is_reached] for values in (every.peaks, every.heights, every.converged))
+        return Ascent(peaks, heights, converged, peak_of, self._reach[starts])

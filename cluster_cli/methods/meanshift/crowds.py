@@ -1,0 +1,87 @@
+"""The galaxies of a crowded cell need not climb if all its corners climb to one peak. If not, the cell is halved.
+
+In the smallest cells each galaxy follows its nearest corner. Lengths are in bandwidths.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import product
+
+import numpy as np
+
+from cluster_cli.arrays import Bools, Floats, Ints
+from cluster_cli.kernels.lattice import crowded_cells
+from cluster_cli.kernels.threads import map_chunks
+from cluster_cli.methods.meanshift.ascent import Ascent, Logbook
+from cluster_cli.methods.meanshift.landscape import Landscape
+
+_CELLS, _MEMBERS = 1 << 11, 1 << 16  # that a thread takes at a time
+
+
+@dataclass
+class Crowds:
+    """The cells that have more galaxies than corners."""
+
+    pitch: float
+    cells: Floats  # their low corners
+    members: Ints
+    cell_of: Ints  # per member
+
+    @classmethod
+    def among(cls, galaxies: Floats, pitch: float) -> "Crowds":
+        cells, _, cell_of = crowded_cells(galaxies, pitch, 2 ** min(galaxies.shape[1], 62))
+        members = np.flatnonzero(cell_of >= 0)
+        return cls(pitch, cells, members, cell_of[members])
+
+    def scout(self, landscape: Landscape, places_of: Callable[[Ints], Floats], wanted: Bools, log: Logbook) -> Bools:
+        """Log the peaks of the `wanted` galaxies that need not climb, and say which still must."""
+        must_climb = wanted.copy()
+        while len(self.cells):
+            self._keep(np.bincount(self.cell_of, wanted[self.members]) > 0)
+            if not len(self.cells):
+                break
+            scouts, agreed = zip(*map_chunks(partial(self._climb, landscape), len(self.cells), _CELLS), strict=True)
+            is_settled = np.concatenate(agreed) | (self.pitch == landscape.kernel.finest_cell)
+            must_climb[self.members[is_settled[self.cell_of]]] = False
+            map_chunks(partial(self._move_to_halves, places_of), len(self.members), _MEMBERS)
+            log.enter(self.members, Ascent.joined(scouts), self.cell_of)
+            self._halve(is_settled)
+        return must_climb
+
+    @cached_property
+    def _corners(self) -> Floats:
+        """Those of a unit cell. Each is also the number of the half-size cell that lies next to it."""
+        return np.array(list(product([0.0, 1.0], repeat=self.cells.shape[1])))
+
+    def _climb(self, landscape: Landscape, start: int, stop: int) -> tuple[Ascent, Bools]:
+        """The climbs from every corner of some cells, and whether each cell's all end together."""
+        corners = self.cells[start:stop, None] + self.pitch * self._corners
+        ascent = Ascent.of(landscape, corners.reshape(-1, corners.shape[2]))
+        spread = np.ptp(ascent.peaks[ascent.peak_of].reshape(corners.shape), axis=1).max(axis=1)
+        reach = ascent.reach.reshape(len(corners), -1).max(axis=1) + self.pitch * np.sqrt(corners.shape[2])
+        return replace(ascent, reach=reach.repeat(corners.shape[1])), spread < landscape.kernel.resolution / 2
+
+    def _move_to_halves(self, places_of: Callable[[Ints], Floats], start: int, stop: int) -> None:
+        cell_of = self.cell_of[start:stop]
+        is_upper = places_of(self.members[start:stop]) >= self.cells.take(cell_of, axis=0) + self.pitch / 2
+        for along_axis in is_upper.T:
+            cell_of *= 2
+            cell_of += along_axis
+
+    def _halve(self, is_settled: Bools) -> None:
+        """Keep the crowded halves of the cells that are not settled."""
+        n_corners = len(self._corners)
+        counts = np.bincount(self.cell_of, minlength=len(self.cells) * n_corners)
+        self.pitch /= 2
+        self.cells = (self.cells[:, None] + self.pitch * self._corners).reshape(len(counts), -1)
+        self._keep((counts > n_corners) & ~is_settled.repeat(n_corners))
+
+    def _keep(self, is_kept: Bools) -> None:
+        if is_kept.all():
+            return
+        stays = is_kept[self.cell_of]
+        self.members = self.members[stays]
+        self.cell_of = self.cell_of[stays]
+        self.cell_of = (np.cumsum(is_kept) - 1)[self.cell_of]
+        self.cells = self.cells[is_kept]
