@@ -1,23 +1,35 @@
 """Connected components: of a list of edges, and of all the pairs that lie within a linking length."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cluster_cli.arrays import Bools, Floats, Ints
 from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.kernels.threads import thread_map
 from cluster_cli.kernels.tree import MAX_DEPTH, Tree, build_tree, in_input_order, is_leaf
 
+Rows = NDArray[np.signedinteger]
+
 LEAF_SIZE = 16
+EDGES_A_CALL = 1 << 18
 # Subtrees of at most this many nodes are linked side by side, and then to one another.
 _BRANCH_NODES = 1 << 12
 # The columns that follow a cylinder's direction, which takes the first three.
 _DISTANCE, _ACROSS, _ALONG = 3, 4, 5
 
 
-def connected_components(n_points: int, ends: Ints) -> Ints:
-    """Each point's component under the (m, 2) edges `ends`, numbered from 0 in order of first point."""
+def row_type(n_rows: int) -> type[np.signedinteger]:
+    """Rows take half the memory in all but the very largest catalogs."""
+    return np.int32 if n_rows < 2**31 else np.int64
+
+
+def connected_components(n_points: int, ends: Rows, is_kept: Bools | None = None) -> Ints:
+    """Each point's component under the (m, 2) edges `ends`, or those kept, numbered from 0 by first point."""
     parent = np.arange(n_points)
-    _join_edges(parent, np.ascontiguousarray(ends, dtype=np.int64), np.empty(len(ends), np.bool_))
+    for start in range(0, len(ends), EDGES_A_CALL):
+        batch = slice(start, start + EDGES_A_CALL)
+        some = ends[batch] if is_kept is None else ends[batch].compress(is_kept[batch], axis=0)
+        _join_edges(parent, np.ascontiguousarray(some, dtype=np.int64), np.empty(len(some), np.bool_))
     return numbered(parent)
 
 
@@ -69,7 +81,7 @@ def _link(tree: Tree, length2: float | None) -> Ints:
 
 
 @inline
-def find_root(parent: Ints, point: int) -> int:
+def find_root(parent: Rows, point: int) -> int:
     """The first point of a set in the union-find forest `parent`; the path to it is halved on the way."""
     while True:
         above = parent[np.uint64(parent[np.uint64(point)])]

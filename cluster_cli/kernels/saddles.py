@@ -1,9 +1,11 @@
 """Flooding the spanning tree from its densest edges down, to find those that part real density peaks."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from cluster_cli.arrays import Bools, Floats, Ints
-from cluster_cli.kernels.components import find_root, numbered
+from cluster_cli.kernels.components import EDGES_A_CALL, Rows, find_root, numbered, row_type
 from cluster_cli.kernels.jit import inline, kernel
 
 NEIGHBOURS = 7  # that each density is measured from
@@ -14,24 +16,32 @@ _HOST_WEIGHT, _ROOM_WEIGHT = 0.6, 2.5
 _ENOUGH_MEMBERS = 30
 _USUAL_ROOM = 1.8  # typical radii between two clusters that touch
 
-_EDGES_A_CALL = 1 << 18
 # A basin's row holds sums over its members: of 1, of their log densities, and of their coordinates.
 _COUNT, _DENSITY, _POSITION = 0, 1, 2
 
 
+class _Basins(NamedTuple):
+    parent: Ints  # per point: its parent in the union-find forest,
+    row_of: Rows  # and at a root the row of its basin's sums, or -1 while it is alone
+    sums: Floats
+
+
 def saddles(
-    points: Floats, density: Floats, ends: Ints, levels: Floats, falling: Ints, radius: float
-) -> tuple[Ints, Ints]:
+    points: Floats, density: Floats, ends: Rows, levels: Floats, falling: Rows, radius: float
+) -> tuple[Rows, Ints]:
     """The edges that part two basins, highest first, and each point's basin.
 
     `falling` orders the edges by their log density `levels`. `radius` is a typical cluster's, or 0 if unknown.
     """
-    parent, basins = np.arange(len(points)), np.column_stack([np.broadcast_to(1.0, len(points)), density, points])
-    is_saddle = np.empty(len(falling), np.bool_)
-    for start in range(0, len(falling), _EDGES_A_CALL):
-        edges = falling[start : start + _EDGES_A_CALL]
-        _flood(ends.take(edges, axis=0), levels.take(edges), radius, parent, basins, is_saddle[start:])
-    return falling[is_saddle], numbered(parent)
+    n, d = points.shape
+    # Only a pair of lone points takes a new row. Pages that are never reached cost nothing.
+    basins = _Basins(np.arange(n), np.full(n, -1, row_type(n)), np.empty((n // 2 + 2, _POSITION + d)))
+    is_saddle, n_rows = np.empty(len(falling), np.bool_), 0
+    for start in range(0, len(falling), EDGES_A_CALL):
+        edges = falling[start : start + EDGES_A_CALL]
+        some_ends, some_levels = ends.take(edges, axis=0), levels.take(edges)
+        n_rows = _flood(points, density, some_ends, some_levels, radius, basins, n_rows, is_saddle[start:])
+    return falling[is_saddle], numbered(basins.parent)
 
 
 @inline
@@ -61,13 +71,38 @@ def _are_distinct(a: Floats, b: Floats, level: float, radius: float) -> bool:
     return bool(contrast + members - _HOST_WEIGHT * host + _ROOM_WEIGHT * _room(a, b, radius) > _ENOUGH_EVIDENCE)
 
 
+@inline
+def _row(points: Floats, density: Floats, basins: _Basins, root: int, spare: int) -> int:
+    """The row of a basin's sums. A lone point's are written to the `spare` one."""
+    if basins.row_of[root] >= 0:
+        return int(basins.row_of[root])
+    basins.sums[spare, _COUNT], basins.sums[spare, _DENSITY] = 1.0, density[root]
+    for axis in range(points.shape[1]):
+        basins.sums[spare, _POSITION + axis] = points[root, axis]
+    return spare
+
+
 @kernel
-def _flood(ends: Ints, levels: Floats, radius: float, parent: Ints, basins: Floats, is_saddle: Bools) -> None:
+def _flood(
+    points: Floats,
+    density: Floats,
+    ends: Rows,
+    levels: Floats,
+    radius: float,
+    basins: _Basins,
+    n_rows: int,
+    is_saddle: Bools,
+) -> int:
+    """Return the number of rows that are then in use."""
+    parent, row_of, sums = basins
     for edge in range(len(levels)):
         a, b = find_root(parent, ends[edge, 0]), find_root(parent, ends[edge, 1])
-        is_saddle[edge] = _are_distinct(basins[a], basins[b], levels[edge], radius)
+        row_a, row_b = _row(points, density, basins, a, n_rows), _row(points, density, basins, b, n_rows + 1)
+        is_saddle[edge] = _are_distinct(sums[row_a], sums[row_b], levels[edge], radius)
         if not is_saddle[edge]:
-            a, b = min(a, b), max(a, b)
-            parent[b] = a
-            for column in range(basins.shape[1]):
-                basins[a, column] += basins[b, column]
+            kept, added = min(row_a, row_b), max(row_a, row_b)
+            parent[max(a, b)], row_of[min(a, b)] = min(a, b), kept
+            n_rows += kept == n_rows
+            for column in range(sums.shape[1]):
+                sums[kept, column] += sums[added, column]
+    return n_rows

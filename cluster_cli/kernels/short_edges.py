@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cluster_cli.arrays import Floats, Ints
-from cluster_cli.kernels.components import find_root
+from cluster_cli.kernels.components import Rows, find_root
 from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.kernels.tree import Tree, box_distance2, distance2, is_leaf
 
@@ -26,10 +26,10 @@ _ROW_BITS = 20
 class Forest(NamedTuple):
     """The pieces so far."""
 
-    piece: Ints  # per point: its parent in the union-find forest,
+    piece: Rows  # per point: its parent in the union-find forest,
     reach: Floats  # and a lower bound on its distance to any other piece
-    ends: Ints  # the edge, in input rows, that joined each point's piece to an earlier one,
-    lengths: Floats  # and its length
+    ends: Rows  # the edge, in input rows, that joined each point's piece to an earlier one,
+    lengths: Floats  # and its length. Until then, any edge out of the piece that the point heads, as a bound
 
 
 def join_short_edges(tree: Tree, patch: Ints, forest: Forest) -> None:
@@ -49,7 +49,9 @@ def ascending(lengths: Floats) -> Ints:
     order so nearly right that a merge sort has little left to do.
     """
     places = (1 << len(lengths).bit_length()) - 1
-    nearly = np.sort(lengths.view(np.int64) & ~places | np.arange(len(lengths))) & places
+    nearly = lengths.view(np.int64) & ~places | np.arange(len(lengths))
+    nearly.sort()
+    nearly &= places
     return nearly.take(np.argsort(lengths.take(nearly), kind="stable"))
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cluster_cli.arrays import Floats, Ints
-from cluster_cli.kernels.components import connected_components, find_root
+from cluster_cli.kernels.components import Rows, connected_components, find_root, row_type
 from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.kernels.short_edges import Forest, add_edge, join_short_edges
 from cluster_cli.kernels.threads import map_chunks
@@ -26,9 +26,8 @@ _SLACK = 1 + 1e-14
 class _Round(NamedTuple):
     """What is known of the pieces' shortest edges. Rows are in the index's order, and lengths are squared."""
 
-    stranger: Ints  # per point: its nearest stranger if known, which is then at the forest's `reach`
+    stranger: Rows  # per point: its nearest stranger if known, which is then at the forest's `reach`
     node_piece: Ints  # per node: the piece that holds all its points, if one does
-    bound: Floats  # per piece: the length of any edge out of it. It only prunes, so threads may race to set it
 
 
 class _Search(NamedTuple):
@@ -40,13 +39,13 @@ class _Search(NamedTuple):
     gaps: Floats
 
 
-def spanning_tree(points: Floats) -> tuple[Ints, Floats]:
+def spanning_tree(points: Floats) -> tuple[Rows, Floats]:
     """The n - 1 edges, in no particular order: the rows of their (n - 1, 2) ends, and their lengths."""
     tree, n = build_tree(points, _LEAF_SIZE), len(points)
-    all_leaves = leaves(tree)
-    forest = Forest(np.arange(n), np.zeros(n), np.empty((n, 2), np.int64), np.empty(n))
-    state = _Round(np.full(n, _NONE), np.full_like(tree.skip, _NONE), np.full(n, np.inf))
-    nearest = np.full(n, _NONE)
+    all_leaves, row = leaves(tree), row_type(n)
+    forest = Forest(np.arange(n, dtype=row), np.zeros(n), np.empty((n, 2), row), np.full(n, np.inf))
+    state = _Round(np.full(n, _NONE, row), np.full_like(tree.skip, _NONE))
+    nearest = np.full(n, _NONE, row)
 
     def search(start: int, stop: int) -> None:
         scratch = _Search(*np.empty((2, MAX_DEPTH), np.int64), *np.empty((2, MAX_DEPTH)))
@@ -61,14 +60,14 @@ def spanning_tree(points: Floats) -> tuple[Ints, Floats]:
     return forest.ends[1:], np.sqrt(forest.lengths[1:], out=forest.lengths[1:])
 
 
-def cut_into(ends: Ints, lengths: Floats, k: int) -> Ints:
+def cut_into(ends: Rows, lengths: Floats, k: int) -> Ints:
     """Each point's piece, from 0 to k - 1, once the k - 1 longest edges are cut; of equals, the later ones."""
     kept = np.ones(len(lengths), np.bool_)
     if k > 1:
         shortest_cut = np.partition(lengths, 1 - k)[1 - k]
         kept = lengths < shortest_cut
         kept[np.flatnonzero(lengths == shortest_cut)[: len(lengths) + 1 - k - kept.sum()]] = True
-    return connected_components(len(lengths) + 1, np.compress(kept, ends, axis=0))
+    return connected_components(len(lengths) + 1, ends, kept)
 
 
 @inline
@@ -82,7 +81,7 @@ def _meet(tree: Tree, forest: Forest, state: _Round, row: int, start: int, stop:
         least = min(least, distance)
     if (least, np.int64(found)) < (forest.reach[row], state.stranger[row]):
         forest.reach[row], state.stranger[row] = least, found
-        state.bound[own] = min(state.bound[own], least)
+        forest.lengths[own] = min(forest.lengths[own], least)  # It only prunes, so threads may race to set it.
 
 
 @inline
@@ -104,7 +103,7 @@ def _search_from(tree: Tree, leaf: int, forest: Forest, state: _Round, search: _
                 row = rows[query]
                 if box_distance2(tree, node, tree.points, tree.points, row) <= limits[query]:
                     _meet(tree, forest, state, row, start, stop)
-                    limits[query] = min(limits[query], state.bound[forest.piece[row]] * _SLACK)
+                    limits[query] = min(limits[query], forest.lengths[forest.piece[row]] * _SLACK)
                 widest = max(widest, limits[query])
         else:
             near, far = node + 1, tree.skip[node + 1]
@@ -119,7 +118,7 @@ def _search_from(tree: Tree, leaf: int, forest: Forest, state: _Round, search: _
 @kernel
 def _find_strangers(tree: Tree, patch: Ints, forest: Forest, state: _Round, search: _Search) -> None:
     """Find the nearest stranger of every point that could hold its piece's shortest edge."""
-    piece, reach, stranger, bound = forest.piece, forest.reach, state.stranger, state.bound
+    piece, reach, stranger, bound = forest.piece, forest.reach, state.stranger, forest.lengths
     for row in range(np.uint64(tree.start[patch[0]]), np.uint64(tree.stop[patch[-1]])):
         if stranger[row] != _NONE:
             if piece[stranger[row]] == piece[row]:
@@ -147,7 +146,7 @@ def _rank(forest: Forest, state: _Round, row: int) -> tuple[float, int, int]:
 
 
 @kernel
-def _merge(tree: Tree, forest: Forest, state: _Round, nearest: Ints) -> bool:
+def _merge(tree: Tree, forest: Forest, state: _Round, nearest: Rows) -> bool:
     """Add every piece's shortest edge, where one is known, and say whether the tree is then whole."""
     piece, stranger, node_piece = forest.piece, state.stranger, state.node_piece
     for row in range(len(piece)):
@@ -158,12 +157,14 @@ def _merge(tree: Tree, forest: Forest, state: _Round, nearest: Ints) -> bool:
     for first in range(len(piece)):
         row = nearest[first]
         if row != _NONE:
-            nearest[first], state.bound[first] = _NONE, np.inf
+            nearest[first] = _NONE
             a, b = find_root(piece, row), find_root(piece, stranger[row])
             if a != b:
                 add_edge(forest, a, b, tree.order[row], tree.order[stranger[row]], forest.reach[row])
     for row in range(len(piece)):
         piece[row] = piece[np.uint64(piece[row])]
+        if piece[row] == row:
+            forest.lengths[row] = np.inf
     for node in range(len(node_piece) - 1, -1, -1):
         own = piece[tree.start[node]]
         if is_leaf(tree, node):

@@ -46,14 +46,18 @@ class LinkingRule:
         known = z > 0
         if not known.any():
             return np.arange(len(z))
-        if not known.all():
-            groups = np.cumsum(~known) - 1
-            groups[known] = self.link(galaxies.take(known)) + groups[-1] + 1
-            return groups
-        cylinders = np.empty((len(z), 6))
+        linked = link_cylinders(self._known_cylinders(galaxies.vectors, z))
+        groups = np.cumsum(~known) - 1
+        groups[known] = linked + (groups[-1] + 1)
+        return groups
+
+    def _known_cylinders(self, vectors: Floats, z: Floats) -> Floats:
+        rows = np.flatnonzero(z > 0)
+        cylinders = np.empty((len(rows), 6))
 
         def fill(start: int, stop: int) -> None:
-            cylinders[start:stop] = np.column_stack([galaxies.vectors[start:stop], *self.cylinders(z[start:stop])])
+            some = rows[start:stop]
+            cylinders[start:stop] = np.column_stack([vectors.take(some, axis=0), *self.cylinders(z.take(some))])
 
-        map_chunks(fill, len(z), CHUNK)
-        return link_cylinders(cylinders)
+        map_chunks(fill, len(rows), CHUNK)
+        return cylinders

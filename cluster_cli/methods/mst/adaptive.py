@@ -1,12 +1,12 @@
 """The default cut: at the saddles between real density peaks, and where a cluster fades into the field."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from cluster_cli.arrays import Bools, Floats, Ints, spread_rows
 from cluster_cli.catalog.schema import FIELD_GALAXY
-from cluster_cli.kernels.components import connected_components, edges_parting
+from cluster_cli.kernels.components import Rows, connected_components, edges_parting
 from cluster_cli.kernels.neighbours import nearest
 from cluster_cli.kernels.saddles import NEIGHBOURS, saddles
 from cluster_cli.kernels.short_edges import ascending
@@ -26,20 +26,17 @@ _HARMLESS_REPEATS = 0.05
 _CLOSEST = 0.01
 
 
-def adaptive_cut(field: Field, ends: Ints, lengths: Floats) -> Ints:
+def adaptive_cut(field: Field, ends: Rows, lengths: Floats) -> Ints:
     """Each galaxy's cluster, or FIELD_GALAXY. Some numbers go unused."""
     if not lengths.any():
         return np.zeros(len(field.points), np.int64)
+    has_depth = isinstance(field, SkyField) and field.depth_scale is not None
     is_repeat = _repeats(ends, lengths)
-    if is_repeat.mean() > _HARMLESS_REPEATS:
-        sites = connected_components(len(field.points), ends[is_repeat])
-        once = np.unique(sites, return_index=True)[1]
-        distinct = field.take(once) if isinstance(field, SkyField) else replace(field, points=field.points[once])
-        return adaptive_cut(distinct, sites[ends[~is_repeat]], lengths[~is_repeat])[sites]
-    relief = _Relief.of(field, ends, lengths)
-    # The first look finds the plain clusters, whose typical size then helps to judge the doubtful ones.
-    radius = _typical_radius(field.points, relief.clusters(radius=0.0))
-    return relief.clusters(radius)
+    if is_repeat.mean() <= _HARMLESS_REPEATS:
+        return _Relief.of(field.points, has_depth, ends, lengths).clusters()
+    sites = connected_components(len(field.points), ends, is_repeat).astype(ends.dtype)
+    once = field.points[np.unique(sites, return_index=True)[1]]
+    return _Relief.of(once, has_depth, sites[ends[~is_repeat]], lengths[~is_repeat]).clusters()[sites]
 
 
 @dataclass(frozen=True)
@@ -48,35 +45,41 @@ class _Relief:
 
     points: Floats
     density: Floats
-    ends: Ints
+    ends: Rows
     levels: Floats
-    falling: Ints  # the edges, densest first
+    falling: Rows  # the edges, densest first
 
     @classmethod
-    def of(cls, field: Field, ends: Ints, lengths: Floats) -> "_Relief":
-        spacing, dimensions = _spacing(field.points)
-        least, expected = _CLOSEST * np.median(lengths[lengths > 0]), _selection(field)
-        density = -dimensions * np.log(np.maximum(spacing, least, out=spacing)) - expected
+    def of(cls, points: Floats, has_depth: bool, ends: Rows, lengths: Floats) -> "_Relief":
+        least = _CLOSEST * np.median(lengths[lengths > 0])
+        density, dimensions = _spacing(points)
+        density = -dimensions * np.log(np.maximum(density, least))
+        levels = -dimensions * np.log(np.maximum(lengths, least))
+        if has_depth:
+            _discount_selection(points[:, -1], density, ends, levels)
         # An edge that is longer than the spacing at either end crosses a gap emptier than both.
-        levels = -dimensions * np.log(np.maximum(lengths, least)) - expected[ends].mean(axis=1)
-        del spacing, expected
         for end in ends.T:
             np.minimum(levels, density[end], out=levels)
         # Edges down to the same galaxy share its level; the shorter goes first, whatever the order of the rows.
-        by_length = ascending(lengths)
-        return cls(field.points, density, ends, levels, by_length[ascending(levels.max() - levels[by_length])])
+        by_length = ascending(lengths).astype(ends.dtype)
+        return cls(points, density, ends, levels, by_length[ascending(levels.max() - levels[by_length])])
 
-    def clusters(self, radius: float) -> Ints:
+    def clusters(self) -> Ints:
+        """The first look finds the plain clusters, whose typical size then helps to judge the doubtful ones."""
+        return self._look(_typical_radius(self.points, self._look(radius=0.0)))
+
+    def _look(self, radius: float) -> Ints:
         """Part the tree into a territory for each real peak, whose best piece above the field is its cluster."""
         background, borders, territories = self._territories(radius)
         is_kept = self.levels > background + np.log(_MEMBER_OVERDENSITY)
         is_kept[borders] = False
-        pieces = connected_components(len(self.points), np.compress(is_kept, self.ends, axis=0))
+        pieces = connected_components(len(self.points), self.ends, is_kept)
         evidence, best = self._evidence(pieces, background)[pieces], np.zeros(len(borders) + 1)
         np.maximum.at(best, territories, evidence)
-        return np.where(evidence == best[territories], pieces, FIELD_GALAXY)
+        pieces[evidence != best[territories]] = FIELD_GALAXY
+        return pieces
 
-    def _territories(self, radius: float) -> tuple[float, Ints, Ints]:
+    def _territories(self, radius: float) -> tuple[float, Rows, Ints]:
         """The field's density, the edges between territories, and each galaxy's territory."""
         background = _median_by_area(self.density)
         edges, basins = saddles(self.points, self.density, self.ends, self.levels, self.falling, radius)
@@ -94,15 +97,23 @@ class _Relief:
 
     def _evidence(self, pieces: Ints, floor: Floats | float) -> Floats:
         """Each piece's Poisson log likelihood ratio against `floor`, less what noise and so many tries give."""
-        shortfall = np.minimum(floor - self.density, 0)
-        by_chance = np.log(len(pieces)) + np.maximum(np.bincount(pieces) / NEIGHBOURS - 2, 2)
-        return np.asarray(np.bincount(pieces, np.expm1(shortfall) - shortfall) - by_chance)
+        ratios = np.bincount(pieces, _log_likelihood_ratios(self.density, floor))
+        ratios -= np.log(len(pieces))
+        ratios -= np.maximum(np.bincount(pieces) / NEIGHBOURS - 2, 2)
+        return ratios
 
 
-def _repeats(ends: Ints, lengths: Floats) -> Bools:
+def _log_likelihood_ratios(density: Floats, floor: Floats | float) -> Floats:
+    shortfall = np.minimum(floor - density, 0)
+    return np.asarray(np.expm1(shortfall) - shortfall)
+
+
+def _repeats(ends: Rows, lengths: Floats) -> Bools:
     """The edges between copies of a row. A pile that fills a whole neighbourhood is a peak instead."""
-    piles = connected_components(len(lengths) + 1, ends[lengths == 0])
-    return np.asarray((lengths == 0) & (np.bincount(piles) <= NEIGHBOURS)[piles[ends[:, 0]]])
+    is_repeat = np.asarray(lengths == 0)
+    piles = connected_components(len(lengths) + 1, ends, is_repeat)
+    is_repeat[is_repeat] = (np.bincount(piles) <= NEIGHBOURS)[piles[ends[is_repeat, 0]]]
+    return is_repeat
 
 
 def _surroundings(saddle_levels: Floats) -> Floats:
@@ -119,14 +130,14 @@ def _surroundings_at(places: Floats, saddle_points: Floats, saddle_levels: Float
     return np.concatenate(map_chunks(around, len(places), 4096))
 
 
-def _selection(field: Field) -> Floats:
-    """The log of the survey's broad n(z) at each galaxy under --use-z, whose hump would pass for a cluster."""
-    if not isinstance(field, SkyField) or field.depth_scale is None or np.ptp(field.points[:, -1]) == 0:
-        return np.zeros(len(field.points))
-    depth = field.points[:, -1]
+def _discount_selection(depth: Floats, density: Floats, ends: Rows, levels: Floats) -> None:
+    """Make densities relative to the survey's broad n(z), whose hump would pass for a cluster."""
     edges = np.unique(np.quantile(depth, [0, 0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 1]))
-    counts = np.maximum(np.histogram(depth, edges)[0], 1)
-    return np.asarray(np.interp(depth, (edges[1:] + edges[:-1]) / 2, np.log(counts / np.diff(edges))))
+    if len(edges) > 1:
+        counts = np.maximum(np.histogram(depth, edges)[0], 1)
+        expected = np.interp(depth, (edges[1:] + edges[:-1]) / 2, np.log(counts / np.diff(edges)))
+        density -= expected
+        levels -= (expected[ends[:, 0]] + expected[ends[:, 1]]) / 2
 
 
 def _spacing(points: Floats) -> tuple[Floats, float]:
@@ -158,16 +169,17 @@ def _median_by_area(density: Floats) -> float:
 
 def _typical_radius(points: Floats, labels: Ints) -> float:
     """The median root-mean-square radius, weighted so that chance clumps cannot outvote one rich cluster."""
-    members = np.flatnonzero(labels >= 0)
-    if not len(members):
+    is_member = labels >= 0
+    if not is_member.any():
         return 0.0
-    labels, sizes = labels[members], np.bincount(labels[members])
-    squares = np.zeros(len(sizes))
+    labels = labels[is_member]
+    labels = (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
+    sizes, squares = np.bincount(labels), 0.0
     for axis in points.T:
-        along = axis[members]
-        squares += np.bincount(labels, (along - cluster_means(along[:, None], labels)[labels, 0]) ** 2)
-    radii = np.sqrt(squares / np.maximum(sizes, 1))
-    return _weighted_median(radii, np.sqrt(sizes))
+        along = axis[is_member]
+        along -= (np.bincount(labels, along) / sizes)[labels]
+        squares = squares + np.bincount(labels, np.square(along, out=along))
+    return _weighted_median(np.sqrt(squares / sizes), np.sqrt(sizes))
 
 
 def _weighted_median(values: Floats, weights: Floats) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from cluster_cli.arrays import Floats, Ints
 from cluster_cli.catalog.schema import Column, Columns
 from cluster_cli.errors import UsageError
-from cluster_cli.kernels.components import LEAF_SIZE, connected_components, link_within
+from cluster_cli.kernels.components import LEAF_SIZE, Rows, connected_components, link_within
 from cluster_cli.kernels.spanning import cut_into, spanning_tree
 from cluster_cli.kernels.tree import build_tree
 from cluster_cli.methods.base import Clustering, Method
@@ -86,12 +86,12 @@ class SpanningTree(Method):
         assert self.length is not None
         return field.distance(Length.parse(self.length))
 
-    def _cut(self, field: Field, ends: Ints, lengths: Floats) -> tuple[Ints, dict[str, Any]]:
+    def _cut(self, field: Field, ends: Rows, lengths: Floats) -> tuple[Ints, dict[str, Any]]:
         if self.k is not None:
             labels, cut = cut_into(ends, lengths, self.k), {"cut": "count", "k": self.k}
         elif self.percentile is not None:
             longest = np.percentile(lengths, self.percentile) if len(lengths) else 0
-            labels = connected_components(len(field.points), ends[lengths <= longest * _INCLUSIVE])
+            labels = connected_components(len(field.points), ends, lengths <= longest * _INCLUSIVE)
             cut = {"cut": "percentile", "percentile": self.percentile}
         else:
             return adaptive_cut(field, ends, lengths), {"cut": "adaptive"}
@@ -113,10 +113,10 @@ def _friends(points: Floats, distance: float) -> Ints:
     return link_within(build_tree(points, LEAF_SIZE), distance * _INCLUSIVE)
 
 
-def _edge_table(field: Field, ends: Ints, lengths: Floats, labels: Ints) -> Columns:
+def _edge_table(field: Field, ends: Rows, lengths: Floats, labels: Ints) -> Columns:
     """Shortest edge first. Pieces too small to be clusters keep their edges."""
     order = np.argsort(lengths, kind="stable")
-    a, b = np.sort(ends[order], axis=1).T
+    a, b = np.sort(ends[order], axis=1).T.astype(np.int64)
     is_cut = (labels[a] != labels[b]) | (labels[a] < 0)
     return [
         Column("ROW_A", a, "", "meta.record", "Catalog row of one end, from 0"),
