@@ -89,6 +89,5 @@ class Grouped:
         return np.asarray(np.sqrt(np.pi) * self.sums(terms) / pairs)
 
     def _at(self, ranks: Ints) -> Floats:
-        found, is_filled = np.full(len(self.counts), np.nan), self.counts > 0
-        found[is_filled] = self.values[(self.bounds[:-1] + ranks)[is_filled]]
-        return found
+        found = self.values.take(self.bounds[:-1] + ranks, mode="clip") if len(self.values) else np.nan
+        return np.where(self.counts > 0, found, np.nan)

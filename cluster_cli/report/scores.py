@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cluster_cli.arrays import Bools, Ints
+from cluster_cli.report.chance import expected_mutual_information
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,10 @@ class _Overlaps:
         shared = np.where(is_group, self.shared[counts], 1)
         partner_size = np.where(is_group, self.sizes(self.b)[self.b[counts]], 1)
         is_match: Bools = (2 * shared > size) & (2 * shared > partner_size)
-        order = np.lexsort((-shared, -(shared**2 / partner_size), group))
+        merit, highest = shared**2 / partner_size, np.zeros(group.max(initial=0) + 1)
+        np.maximum.at(highest, group, merit)
+        tied = np.flatnonzero(merit == highest[group])
+        order = tied[np.lexsort((-shared[tied], group[tied]))]
         best = order[np.diff(group[order], prepend=0) > 0]
         return _Recovery(
             groups=len(best),
@@ -145,33 +149,10 @@ def _adjusted_mutual_information(overlaps: _Overlaps) -> float:
         return 1.0
     a, b = overlaps.margins()
     mean_entropy = (_entropy(a) + _entropy(b)) / 2
-    by_chance = _expected_mutual_information(a, b)
+    by_chance = expected_mutual_information(a, b)
     return _ratio(2 * mean_entropy - _entropy(overlaps.shared) - by_chance, mean_entropy - by_chance)
 
 
 def _entropy(sizes: Ints) -> float:
     shares = sizes / sizes.sum()
     return float(-np.sum(shares * np.log(shares)))
-
-
-def _expected_mutual_information(sizes_a: Ints, sizes_b: Ints) -> float:
-    """Under random labels (Vinh et al. 2010). Classes of one size contribute alike, so are done once."""
-    from scipy.special import gammaln
-
-    total, expected = int(sizes_a.sum()), 0.0
-    log_factorial = gammaln(np.arange(1.0, total + 2))
-    b, b_repeats = np.unique(sizes_b, return_counts=True)
-    for a, a_repeats in zip(*np.unique(sizes_a, return_counts=True), strict=True):
-        # The overlap is hypergeometric, and all but 1e-13 of it lies this near its mean.
-        mean = a * b / total
-        reach = 8 * np.sqrt(mean) + 8
-        low = np.maximum(np.maximum(a + b - total, 1), (mean - reach).astype(np.int64))
-        count = np.minimum(np.minimum(a, b), (mean + reach).astype(np.int64)) - low + 1
-        n = np.arange(count.sum()) + np.repeat(low + count - np.cumsum(count), count)
-        margins = log_factorial[[a, total - a]].sum() + log_factorial[b] + log_factorial[total - b]
-        only_b = np.repeat(b, count) - n
-        cells = log_factorial[n] + log_factorial[a - n] + log_factorial[only_b] + log_factorial[total - a - only_b]
-        chance = np.exp(np.repeat(margins - log_factorial[total], count) - cells)
-        information = np.add.reduceat(chance * n * np.log(n / np.repeat(mean, count)), np.cumsum(count) - count)
-        expected += a_repeats * np.sum(b_repeats * information)
-    return float(expected / total)

@@ -67,6 +67,14 @@ def test_large_classes_neither_overflow_nor_lose_their_tails():
     assert scores.ami == pytest.approx(adjusted_mutual_info_score(truth, labels), abs=1e-10)
 
 
+def test_many_distinct_sizes_lose_no_precision():
+    rng = np.random.default_rng(0)
+    truth = np.repeat(np.arange(151), [*rng.integers(1, 500, 150), 20_000])
+    labels = rng.permutation(truth) // 2
+    labels[::3] = truth[::3]
+    assert score(truth, labels).ami == pytest.approx(adjusted_mutual_info_score(truth, labels), abs=1e-10)
+
+
 def test_numbering_does_not_matter():
     truth, labels = noisy_copy(3)
     renamed = np.where(truth < 0, -99, 2**62 - truth)
