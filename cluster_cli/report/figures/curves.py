@@ -19,7 +19,7 @@ def draw_sizes(axes: Axes, scene: Scene) -> None:
     sizes = by_name(scene.view.summary)["N"]
     axes.set(xlabel="Cluster", ylabel="Members")
     if len(sizes) <= _MOST_BARS:
-        axes.bar(np.arange(len(sizes)), sizes, color=scene.colours[: len(sizes)])
+        axes.bar(np.arange(len(sizes)), sizes, color=scene.colours(np.arange(len(sizes))))
         for axis in (axes.xaxis, axes.yaxis):
             _label_counts(axis)
         return

@@ -7,12 +7,13 @@ from cluster_cli.arrays import Floats, Ints, spread_rows
 from cluster_cli.report.figures.charts import Plain, trace
 from cluster_cli.report.figures.graticule import HALO, degree_labels, draw_graticule, round_angles
 from cluster_cli.report.figures.page import DPI, inches, printable
-from cluster_cli.report.figures.scene import Scene
+from cluster_cli.report.figures.scene import SHADES, Scene
 from cluster_cli.report.view import by_name
 from cluster_cli.sky.field import SkyField
 
 MOST_MARKED = 150  # centres
 _MOST_NUMBERED = 40
+_FIELD = len(SHADES) - 1
 _MOST_DOTS = 60_000  # more are painted pixel by pixel
 MOST_VECTORS = 5000  # more would make a PDF or SVG slow to open
 
@@ -34,7 +35,7 @@ def draw_frame(axes: Axes, scene: Scene) -> None:
 
 
 def draw_galaxies(axes: Axes, scene: Scene, strength: float = 1.0) -> None:
-    _draw_points(axes, scene.xy, scene.labels, scene.colours, strength)
+    _draw_points(axes, scene.xy, scene.shades[scene.labels], strength)
 
 
 def mark_centres(axes: Axes, scene: Scene, numbered: bool = True) -> None:
@@ -94,7 +95,7 @@ def draw_redshifts(axes: Axes, scene: Scene) -> None:
     ticks = round_angles(*ra_span, inches(axes)[0] / 0.7)
     axes.set_xticks(ticks, degree_labels(ticks.round(9) % 360))
     axes.set(xlim=ra_span[::-1], ylim=_padded(np.nanmin(z_span), np.nanmax(z_span)))
-    _draw_points(axes, np.column_stack([ra, z]), scene.labels[shown], scene.colours)
+    _draw_points(axes, np.column_stack([ra, z]), scene.shades[scene.labels[shown]])
     axes.plot(*centres, "+", color="black", ms=4, mew=0.6)
 
 
@@ -103,21 +104,20 @@ def _padded(low: float, high: float) -> tuple[float, float]:
     return low - margin, high + margin
 
 
-def _draw_points(axes: Axes, xy: Floats, labels: Ints, colours: Floats, strength: float = 1.0) -> None:
+def _draw_points(axes: Axes, xy: Floats, shades: Ints, strength: float = 1.0) -> None:
     """Members over field galaxies, within limits that are already set."""
     if len(xy) > _MOST_DOTS:
-        _paint(axes, xy, labels, colours, strength)
+        _paint(axes, xy, shades, strength)
         return
     square_points = np.prod(72 * inches(axes))
     size = float(np.clip(0.45 * np.sqrt(square_points / len(xy)), 1.0, 3.5))
     # One line of markers a colour draws many times faster than a scatter of mixed colours.
-    shades, shade_of = np.unique(colours, axis=0, return_inverse=True)
-    for number, shade in enumerate(shades):
-        is_field = number == shade_of[-1]
+    for shade in np.unique(shades):
+        is_field = shade == _FIELD
         axes.plot(
-            *xy[shade_of[labels] == number].T,
+            *xy[shades == shade].T,
             "o",
-            color=shade,
+            color=SHADES[shade],
             ms=size * (0.7 if is_field else 1),
             mew=0,
             alpha=strength,
@@ -126,7 +126,7 @@ def _draw_points(axes: Axes, xy: Floats, labels: Ints, colours: Floats, strength
         )
 
 
-def _paint(axes: Axes, xy: Floats, labels: Ints, colours: Floats, strength: float) -> None:
+def _paint(axes: Axes, xy: Floats, shades: Ints, strength: float) -> None:
     """Each pixel takes the colour of a member in it, or else grey, and is paler where galaxies are few."""
     (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
     # Lone pixels are too faint to see, so a sparse field is painted in larger ones.
@@ -137,11 +137,11 @@ def _paint(axes: Axes, xy: Floats, labels: Ints, colours: Floats, strength: floa
         (xy[:, 1] - bottom) * (height / (top - bottom)),
     )
     inside = (column >= 0) & (column < width) & (row >= 0) & (row < height)
-    pixel, labels = (row.astype(np.int64) * width + column.astype(np.int64))[inside], labels[inside]
+    pixel, shades = (row.astype(np.int64) * width + column.astype(np.int64))[inside], shades[inside]
     counts = np.bincount(pixel, minlength=width * height)
-    owner = np.full(width * height, -1)
-    owner[pixel[labels >= 0]] = labels[labels >= 0]
-    image = colours[owner]
+    painted, is_member = np.full(width * height, _FIELD), shades != _FIELD
+    painted[pixel[is_member]] = shades[is_member]
+    image = SHADES[painted]
     full = np.quantile(counts[counts > 0], 0.9) if len(pixel) else 1
     image[:, 3] = strength * np.minimum(counts / full, 1) ** 0.7
     image = image.reshape(height, width, 4)

@@ -42,7 +42,7 @@ def draw_ellipses(axes: Axes, scene: Scene) -> None:
             lines = trace(scene.chart, normalised(centres[:, None] + np.radians(first * north + second * east)))
         else:
             lines = scene.chart.place(centres)[:, None] + np.concatenate([first, second], axis=-1)
-        colours = scene.colours[components["ID_CLUSTER"][shown]]
+        colours = scene.colours(components["ID_CLUSTER"][shown])
         axes.add_collection(LineCollection(list(lines), colors=colours, linewidths=width, zorder=3), autolim=False)
     modes = scene.chart.place(table_positions(field, scene.view.tables["modes"]))
     axes.plot(*modes[scene.holds(modes)].T, "x", color=INK, ms=3.5, mew=0.8, zorder=4)
@@ -61,7 +61,7 @@ def draw_climbs(axes: Axes, scene: Scene) -> None:
     rows = np.arange(len(labels))[spread_rows(len(labels), _MOST_TRACKS)]
     paths = tracks(smoothed, parameters["bandwidth"], parameters["kernel"], rows)
     lines = [trace(scene.chart, point_positions(field, path * stretch)) for path in paths]
-    colours = scene.colours[labels[rows]]
+    colours = scene.colours(labels[rows])
     axes.add_collection(LineCollection(lines, colors=colours, linewidths=0.6, zorder=3), autolim=False)
     x, y = np.transpose([line[0] for line in lines])
     axes.scatter(x, y, s=4, c=colours, linewidths=0, zorder=3)
@@ -107,13 +107,13 @@ def draw_tree(axes: Axes, scene: Scene) -> None:
     ends, lengths = spanning_tree(field.points)
     ends = ends[lengths > 0]
     ends = ends[spread_rows(len(ends), _MOST_EDGES)]
-    lines = trace(scene.chart, point_positions(field, field.points)[ends])
+    lines = trace(scene.chart, point_positions(field, field.points[ends]))
     one, other = labels[ends].T
     is_cut, is_many = one != other, len(ends) > MOST_VECTORS
     widths = np.where(one[~is_cut] < 0, 0.5, 0.9)
     cut = {"color": "black", "linewidth": 0.8, "linestyle": (0, (1.5, 1.2))}
     for edges in (
-        LineCollection(list(lines[~is_cut]), colors=scene.colours[one[~is_cut]], linewidths=widths),
+        LineCollection(list(lines[~is_cut]), colors=scene.colours(one[~is_cut]), linewidths=widths),
         LineCollection(list(lines[is_cut]), **cut),  # type: ignore[arg-type]
     ):
         edges.set_rasterized(is_many)

@@ -6,15 +6,17 @@ import numpy as np
 from matplotlib.colors import to_rgba_array
 
 from cluster_cli.arrays import Bools, Floats, Ints, spread_rows
+from cluster_cli.catalog.schema import FIELD_GALAXY
 from cluster_cli.report.colours import PALETTE, cluster_colours
 from cluster_cli.report.figures.charts import Chart, Plain, Stereographic, chart_of
 from cluster_cli.report.view import View, galaxy_positions, table_positions
 
-_FIELD_GREY = "#b4b4b4"
+SHADES = to_rgba_array([*PALETTE, "#b4b4b4"])  # the last is for field galaxies
 _ASPECTS = 0.45, 8.0  # a thinner strip is given empty sky beside it
 _LEAST_DEGREES = 0.002
 _SURROUNDINGS = 1.4  # a close-up keeps galaxies out to this many times its size, for trees and climbs
 _CANDIDATES = 5  # times its count: the nearest galaxies, among which those are sought
+_MIDDLE_SAMPLE = 10_000
 _MOST_GALAXIES = 2_000_000  # several to a pixel; more would not change the picture
 
 
@@ -25,21 +27,25 @@ class Scene:
     box: Floats  # the lowest corner, and the highest
     rows: Ints | slice  # of the field: those in and around the box
     xy: Floats  # of those rows
-    colours: Floats  # RGBA by label, so that the last is for field galaxies
+    shades: Ints  # by label: places in SHADES, the last being the field's
 
     @classmethod
     def of(cls, view: View) -> "Scene":
-        chart, rows = chart_of(view.field), spread_rows(len(view.labels), _MOST_GALAXIES)
+        chart, rows = chart_of(view.field), _sample(len(view.labels))
         xy = _galaxies_on(chart, galaxy_positions(view.field)[rows])
-        return cls(view, chart, _frame(xy, chart), rows, xy, _colours(view))
+        return cls(view, chart, _frame(xy, chart), rows, xy, _shades(view))
 
     def showing(self, view: View) -> "Scene":
         """Other labels for the same field."""
-        return replace(self, view=view, colours=_colours(view))
+        return replace(self, view=view, shades=_shades(view))
 
     @property
     def labels(self) -> Ints:
         return self.view.labels[self.rows]
+
+    def colours(self, labels: Ints) -> Floats:
+        """As RGBA."""
+        return np.asarray(SHADES[self.shades[labels]])
 
     @property
     def aspect(self) -> float:
@@ -59,24 +65,41 @@ class Scene:
         return np.flatnonzero(self.holds(self.centres()))[:most]
 
     def close_up(self, count: int) -> "Scene":
-        """A square of about `count` galaxies around the richest cluster."""
+        """A square of about `count` galaxies around the richest cluster, or else the field's middle."""
         positions = galaxy_positions(self.view.field)
-        # A member, since the centre of a ring or an arc is empty.
-        middle = positions[np.argmax(self.view.labels == 0)]
-        chart, rows, shape = self.chart, np.arange(len(positions)), self.box[1] - self.box[0]
-        if not isinstance(chart, Plain):
-            chart, shape = Stereographic.around(middle), np.ones(2)
-            enough = min(_CANDIDATES * count, len(rows) - 1)
-            rows = np.sort(np.argpartition(positions @ -middle, enough)[: enough + 1])
+        middle = self._middle(positions)
+        if isinstance(self.chart, Plain):
+            chart: Chart = self.chart
+            rows, shape = np.arange(len(positions)), self.box[1] - self.box[0]
+        else:
+            chart, shape, closeness = Stereographic.around(middle), np.ones(2), positions @ middle
+            place = max(len(closeness) - 1 - _CANDIDATES * count, 0)
+            rows = np.flatnonzero(closeness >= np.partition(closeness, place)[place])
         xy = _galaxies_on(chart, positions[rows])
         reach = np.maximum(*(np.abs(xy - chart.place(middle)) / shape).T)
         half = np.partition(reach, count)[count]
         kept = reach <= _SURROUNDINGS * half
-        return replace(self, chart=chart, box=_frame(xy[reach <= half], chart), rows=rows[kept], xy=xy[kept])
+        # Where the field's edge cuts the square, it must not take more of the page than the field.
+        box = _frame(xy[reach <= half], chart, (min(self.aspect, 1), max(self.aspect, 1)))
+        return replace(self, chart=chart, box=box, rows=rows[kept], xy=xy[kept])
+
+    def _middle(self, positions: Floats) -> Floats:
+        """A galaxy's position, since the centre of a ring or an arc is empty."""
+        own = np.flatnonzero(self.view.labels == (0 if self.view.n_clusters else FIELD_GALAXY))
+        near = positions[own[spread_rows(len(own), _MIDDLE_SAMPLE)]] if len(own) else positions[:1]
+        return np.asarray(near[np.argmin(np.sum((near - near.mean(axis=0)) ** 2, axis=1))])
 
 
-def _colours(view: View) -> Floats:
-    return np.asarray(to_rgba_array([*PALETTE, _FIELD_GREY])[np.append(cluster_colours(view), -1)])
+def _shades(view: View) -> Ints:
+    return np.append(cluster_colours(view), len(PALETTE))
+
+
+def _sample(n_rows: int) -> Ints | slice:
+    """A random row from each run of them. Evenly spaced ones would beat against any pattern in their order."""
+    if n_rows <= _MOST_GALAXIES:
+        return slice(None)
+    places = np.arange(_MOST_GALAXIES) + np.random.default_rng(0).random(_MOST_GALAXIES)
+    return np.minimum((places * (n_rows / _MOST_GALAXIES)).astype(np.int64), n_rows - 1)
 
 
 def _galaxies_on(chart: Chart, positions: Floats) -> Floats:
@@ -86,12 +109,12 @@ def _galaxies_on(chart: Chart, positions: Floats) -> Floats:
     return xy
 
 
-def _frame(xy: Floats, chart: Chart) -> Floats:
+def _frame(xy: Floats, chart: Chart, aspects: tuple[float, float] = _ASPECTS) -> Floats:
     extent = np.array([[x.min(), x.max()] for x in xy.T]).T
     size = extent[1] - extent[0]
     if isinstance(chart, Plain):
         size = np.where(size > 0, size, np.maximum(np.abs(extent[0]), 1)) * 1.08
     else:
         size = size + max(0.04 * size.max(), _LEAST_DEGREES)
-        size = np.maximum(size, [size[1] * _ASPECTS[0], size[0] / _ASPECTS[1]])
+        size = np.maximum(size, [size[1] * aspects[0], size[0] / aspects[1]])
     return np.asarray(extent.mean(axis=0) + np.outer([-0.5, 0.5], size))
