@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -27,17 +27,15 @@ from cluster_cli.sky.sphere import ra_dec
 SCALES = ("none", "range", "std")
 
 
-@dataclass(frozen=True)
-class Job:
-    """Everything but the catalog that decides a result."""
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """How a catalog is read and placed, whatever the method."""
 
-    method: Method
     selection: Selection = Selection()  # noqa: RUF009
     use_z: bool = False
     scale: str = "none"
     cosmology: Cosmology = Cosmology()  # noqa: RUF009
     seed: int = 0
-    options: str = ""  # the same, as the user typed it
 
     def __post_init__(self) -> None:
         require_choice("--scale", self.scale, SCALES)
@@ -47,12 +45,34 @@ class Job:
             raise UsageError("give --z or --cz, not both")
         if not chosen.columns and self.scale != "none":
             raise UsageError("--scale applies only to --columns")
-        if chosen.columns and self.method.models_redshifts:
-            raise UsageError(f"{self.method.name} works on sky positions, so it takes no --columns")
         if chosen.columns and (self.use_z or chosen.ra or chosen.dec or chosen.z or chosen.cz):
             raise UsageError("--columns clusters plain numbers, so it takes no --ra, --dec, --z, --cz or --use-z")
         if self.cosmology != Cosmology():
             self.cosmology.check()
+
+    @property
+    def needs_redshifts(self) -> bool:
+        return self.use_z
+
+    def job(self, method: Method, options: str = "") -> "Job":
+        return Job(method, options, **{field.name: getattr(self, field.name) for field in fields(Settings)})
+
+
+@dataclass(frozen=True)
+class Job(Settings):
+    """Everything but the catalog that decides a result."""
+
+    method: Method
+    options: str = ""  # the same, as the user typed it
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.selection.columns and self.method.models_redshifts:
+            raise UsageError(f"{self.method.name} works on sky positions, so it takes no --columns")
+
+    @property
+    def needs_redshifts(self) -> bool:
+        return self.use_z or self.method.needs_redshifts
 
     def command(self, name: str) -> str:
         return f"cluster-cli {self.method.name} {shlex.quote(name)} {self.options}".strip()
@@ -82,17 +102,18 @@ class Analysis:
     in_parts: bool = False  # groups or tiles; for tiles, `galaxies` and its labels are only a sample
 
 
-def load(catalog: Catalog, job: Job) -> Galaxies:
-    if names := job.selection.columns:
+def load(catalog: Catalog, settings: Settings) -> Galaxies:
+    if names := settings.selection.columns:
         values = read_columns(catalog, names)
         usable = _require_some(np.asarray(np.isfinite(values).all(axis=1)), f"a number in each of {', '.join(names)}")
-        return Galaxies(TableField.of(values[usable], names, job.scale), usable, {"columns": list(names)}, ())
+        table = TableField.of(values if usable.all() else values[usable], names, settings.scale)
+        return Galaxies(table, usable, {"columns": list(names)}, ())
 
-    positions = read_positions(catalog, job.selection, job.use_z or job.method.needs_redshifts)
+    positions = read_positions(catalog, settings.selection, settings.needs_redshifts)
     usable = _require_some(positions.usable, "a usable position")
     rows = slice(None) if usable.all() else usable
     z, z_err = (None if column is None else column[rows] for column in (positions.z, positions.z_err))
-    field = SkyField.of(positions.ra[rows], positions.dec[rows], z, z_err, job.cosmology)
+    field = SkyField.of(positions.ra[rows], positions.dec[rows], z, z_err, settings.cosmology)
     return Galaxies(field, usable, positions.chosen, positions.notes)
 
 

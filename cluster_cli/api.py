@@ -4,18 +4,29 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
+import numpy as np
 from astropy.table import Table
+from numpy.typing import ArrayLike, NDArray
 
 from cluster_cli.analysis import Job, analyse
+from cluster_cli.catalog.readers.npy import tables_of_arrays
 from cluster_cli.catalog.reading import open_catalog
 from cluster_cli.catalog.selection import Selection
 from cluster_cli.catalog.writing import as_table
+from cluster_cli.errors import UsageError
 from cluster_cli.kernels.threads import MAX_THREADS, using_threads
 from cluster_cli.methods.base import Method
 from cluster_cli.methods.checks import require_between
 from cluster_cli.sky.cosmology import DEFAULT_COSMOLOGY, Cosmology
+
+
+class DataFrame(Protocol):
+    """pandas's, which is no dependency."""
+
+    @property
+    def iloc(self) -> Any: ...
 
 
 @dataclass(frozen=True)
@@ -30,7 +41,7 @@ class Result:
 
 
 def cluster(
-    source: "str | os.PathLike[str] | Table",
+    source: "str | os.PathLike[str] | Table | Mapping[str, ArrayLike] | NDArray[Any] | DataFrame",
     method: Method,
     *,
     ra: str | None = None,
@@ -50,11 +61,11 @@ def cluster(
     require_between("threads", threads, 1, MAX_THREADS)
     error, table = (None if value is None else str(value) for value in (z_err, hdu))
     selection = Selection(ra=ra, dec=dec, z=z, cz=cz, z_err=error, hdu=table, columns=tuple(columns))
-    job = Job(method, selection, use_z, scale, Cosmology(cosmology), seed)
-    in_memory = isinstance(source, Table)
+    job = Job(method, selection=selection, use_z=use_z, scale=scale, cosmology=Cosmology(cosmology), seed=seed)
+    path = Path(source) if isinstance(source, str | os.PathLike) else None
     with using_threads(threads):
-        catalog = open_catalog(source if in_memory else Path(source), selection)
-        analysis = analyse(catalog, job, "-" if in_memory else Path(source).name)
+        catalog = open_catalog(path or _as_astropy(source), selection)
+        analysis = analyse(catalog, job, path.name if path else "-")
     record = analysis.record
     return Result(
         catalog.to_table(analysis.added),
@@ -65,3 +76,22 @@ def cluster(
         analysis.clustering.statistics,
         analysis.notes,
     )
+
+
+def _as_astropy(source: Any) -> Table:
+    """Arrays are named as those of an NPY file are."""
+    if isinstance(source, Table):
+        return source
+    if isinstance(source, np.ndarray):
+        if not (source.dtype.names or source.ndim == 2) or not (tables := tables_of_arrays({"": source}, "table")):
+            raise UsageError(f"an array of shape {source.shape} is no table; give it a row for each galaxy")
+        table = tables[0]
+        return Table({name: table.stored(index, 0, table.n_rows) for index, name in enumerate(table.names)}, copy=False)
+    if hasattr(source, "iloc"):
+        return Table.from_pandas(source)
+    if not isinstance(source, Mapping):
+        raise UsageError(f"a catalog is a path, a Table, a DataFrame, an array or a dict, not {type(source).__name__}")
+    try:
+        return Table(dict(source), copy=False)
+    except (TypeError, ValueError) as error:
+        raise UsageError(f"the dict's values are no columns: {error}") from None

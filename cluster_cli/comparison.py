@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from cluster_cli import progress
-from cluster_cli.analysis import Job, fit, load
+from cluster_cli.analysis import Settings, fit, load
 from cluster_cli.arrays import Ints
 from cluster_cli.catalog.formats import output_format, require_extra
 from cluster_cli.catalog.reading import Catalog, open_catalog
@@ -44,9 +44,9 @@ _SCORES = ("completeness", "purity", "f1", "s", "ari", "ami")
 
 @dataclass(frozen=True)
 class Contest:
-    """Each of `methods` takes the place of the job's own, with its defaults; k-means with `gap`'s K."""
+    """Each of `methods` runs with its defaults; k-means with `gap`'s K."""
 
-    job: Job
+    settings: Settings
     methods: tuple[str, ...] = METHODS
     truth: str | None = None  # a column
     field_value: str | None = None
@@ -56,7 +56,7 @@ class Contest:
     def __post_init__(self) -> None:
         for name in self.methods:
             require_choice("--methods", name, METHODS)
-        if self.no_z and self.job.use_z:
+        if self.no_z and self.settings.use_z:
             raise UsageError("give --use-z or --no-z, not both")
 
 
@@ -127,7 +127,7 @@ def run(source: Path, contest: Contest, table: Path, figure: Path, overwrite: bo
     require_extra(format)
     check_figure_path(figure)
     check_outputs([table, figure], [source], overwrite)
-    comparison = compare(open_catalog(source, contest.job.selection), contest)
+    comparison = compare(open_catalog(source, contest.settings.selection), contest)
     with staged(overwrite) as stage:
         write_table(comparison.table(), stage(table), format, None)
         write_comparison(source.name, comparison.views(), stage(figure))
@@ -136,7 +136,7 @@ def run(source: Path, contest: Contest, table: Path, figure: Path, overwrite: bo
 
 def compare(catalog: Catalog, contest: Contest) -> Comparison:
     truth = None if contest.truth is None else read_groups(catalog, contest.truth, contest.field_value)
-    galaxies = load(catalog, contest.job)
+    galaxies = load(catalog, contest.settings)
     field, notes = galaxies.field, list(galaxies.notes)
     truth = None if truth is None else truth[galaxies.usable]
     if isinstance(field, SkyField) and contest.no_z:
@@ -147,7 +147,7 @@ def compare(catalog: Catalog, contest: Contest) -> Comparison:
     done: dict[str, Entry] = {}
     needed = {*contest.methods, *(["gap"] if "kmeans" in contest.methods else [])}
     for name in progress.track(sorted(needed, key=METHODS.index), "Methods"):
-        done[name] = _enter(name, field, contest.job, done)
+        done[name] = _enter(name, field, contest.settings, done)
     entries = [done[name] for name in contest.methods]
     labels = {entry.method: entry.clustering.labels for entry in entries if entry.clustering}
     failures = [f"{entry.method} did not run: {entry.error}" for entry in entries if entry.error]
@@ -163,16 +163,18 @@ def compare(catalog: Catalog, contest: Contest) -> Comparison:
     return Comparison(field, truth, entries, scores, pairs, (*notes, *failures))
 
 
-def _enter(name: str, field: Field, job: Job, done: Mapping[str, Entry]) -> Entry:
+def _enter(name: str, field: Field, settings: Settings, done: Mapping[str, Entry]) -> Entry:
     started = time.perf_counter()
     try:
         method = _UNTUNED.get(name) or _kmeans(done["gap"])
         if method.models_redshifts and not isinstance(field, SkyField):
             raise ClusterError("it works on sky positions, not --columns")
-        clustering = fit(field, replace(job, method=method))
+        clustering = fit(field, settings.job(method))
     except Exception as error:
         return Entry(name, error=describe(error))
-    return Entry(name, clustering, time.perf_counter() - started)
+    # Only what the table and the figure show, since memberships and side tables can outweigh the catalog.
+    kept = Clustering(clustering.labels, clustering.centres, parameters=clustering.parameters, notes=clustering.notes)
+    return Entry(name, kept, time.perf_counter() - started)
 
 
 def _kmeans(gap: Entry) -> KMeans:

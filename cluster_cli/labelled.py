@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from cluster_cli.analysis import Job, load
 from cluster_cli.arrays import Ints
 from cluster_cli.catalog.cells import is_blank, nulls_of, parse_number, parse_numbers
 from cluster_cli.catalog.reading import Catalog, open_catalog, read_tables
@@ -16,7 +15,6 @@ from cluster_cli.catalog.selection import Selection
 from cluster_cli.catalog.table import Record
 from cluster_cli.errors import ClusterError
 from cluster_cli.methods.base import Clustering
-from cluster_cli.methods.kmeans import KMeans
 from cluster_cli.outputs import beside
 from cluster_cli.report.summary import summarise
 from cluster_cli.report.view import View, by_name
@@ -82,11 +80,13 @@ class LabelledFile:
 
     def view(self, asked: Selection, labels: str | None = None) -> View:
         """The run's own result; or with other columns, or no summary, the groups of the labels alone."""
+        from cluster_cli.analysis import Settings, load  # It brings numba, which scoring does without.
+
         selection = self.selection if asked == Selection() else asked
         parameters = self.record.get("parameters", {})
         scale = parameters.get("scale", "none") if selection.columns else "none"
         cosmology = Cosmology(parameters.get("cosmology", DEFAULT_COSMOLOGY))
-        galaxies = load(self.catalog, Job(KMeans(1), selection, scale=scale, cosmology=cosmology))
+        galaxies = load(self.catalog, Settings(selection=selection, scale=scale, cosmology=cosmology))
         name = self.label_column(labels)
         groups = read_groups(self.catalog, name)[galaxies.usable]
         is_as_run = name == self.record.get("label_column") and selection == self.selection

@@ -16,7 +16,7 @@ COMMANDS = (
     *("find", "fof", "kmeans", "meanshift", "gmm", "mst", "gap"),
     *("compare", "score", "plot", "info", "mock"),
 )
-INTERRUPTED = 130
+INTERRUPTED, PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
 
 
 class _Commands(click.Group):
@@ -31,8 +31,12 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except (click.exceptions.Exit, BrokenPipeError):
+        except click.exceptions.Exit:
             raise
+        except BrokenPipeError:
+            # The reader has had enough, as `head` does. What is still buffered must not fail again on exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise click.exceptions.Exit(PIPE_CLOSED) from None
         except KeyboardInterrupt:
             message, status = "interrupted", INTERRUPTED
         except click.UsageError as error:

@@ -40,15 +40,14 @@ def compare(catalog: Path, output: Path | None, plot: Path | None, out_dir: Path
     import json
 
     from cluster_cli.catalog.reading import catalog_stem
-    from cluster_cli.cli.running import build_job
+    from cluster_cli.cli.running import read_settings
     from cluster_cli.cli.terminal import print_table, showing_progress, tell
     from cluster_cli.comparison import METHODS, Contest, run
     from cluster_cli.kernels.threads import using_threads
-    from cluster_cli.methods.kmeans import KMeans
 
     methods = [name.strip().lower() for name in options["methods"].split(",")] if options["methods"] else METHODS
-    settings = (options[name] for name in ("truth", "field_value", "min_members", "no_z"))
-    contest = Contest(build_job(KMeans(1), options), tuple(dict.fromkeys(methods)), *settings)
+    scoring = (options[name] for name in ("truth", "field_value", "min_members", "no_z"))
+    contest = Contest(read_settings(options), tuple(dict.fromkeys(methods)), *scoring)
     output = output or out_dir / f"{catalog_stem(catalog)}.compare.ecsv"
     plot = plot or out_dir / f"{catalog_stem(catalog)}.compare.png"
     with naming(catalog), using_threads(options["threads"]), showing_progress(not options["quiet"]):

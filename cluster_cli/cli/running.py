@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
-from cluster_cli.analysis import Job
+from cluster_cli.analysis import Settings
 from cluster_cli.catalog.reading import catalog_stem
 from cluster_cli.catalog.safe import check_outputs
 from cluster_cli.catalog.schema import Columns
@@ -41,18 +41,20 @@ _JOB = [*_SELECTION, "use_z", "scale", "cosmology", "seed"]
 _BRIEF = ("ID", "N", "RA", "DEC", "Z", "R50", "R50_MPC", "SIGMA_V", "SIGNIFICANCE", "CENTRE_*")
 
 
-def build_job(method: Method, options: Mapping[str, Any], typed: str = "") -> Job:
+def read_settings(options: Mapping[str, Any]) -> Settings:
     """From the values of `selection_options` and `space_options`."""
-    selection = Selection(**{name: options[name] for name in _SELECTION})
-    cosmology = Cosmology(options["cosmology"] or DEFAULT_COSMOLOGY)
-    return Job(method, selection, options["use_z"], options["scale"], cosmology, options["seed"], typed)
+    return Settings(
+        selection=Selection(**{name: options[name] for name in _SELECTION}),
+        cosmology=Cosmology(options["cosmology"] or DEFAULT_COSMOLOGY),
+        **{name: options[name] for name in ("use_z", "scale", "seed")},
+    )
 
 
 def run_command(method: Method, options: Mapping[str, Any]) -> None:
     """`options` holds the shared options; the method has taken its own."""
     ctx = click.get_current_context()
     unrecorded = {*options, *ctx.meta.get(TABLES, ())} - {*_JOB, "group_by"}
-    job = build_job(method, options, _as_typed(ctx, unrecorded))
+    job = read_settings(options).job(method, _as_typed(ctx, unrecorded))
     named = {field.name: options[field.name] for field in fields(Outputs) if field.name != "tables"}
     outputs = Outputs(**named, tables=ctx.meta.get(TABLES, {}))
     plan = Plan(**{field.name: options[field.name] for field in fields(Plan)})
@@ -60,8 +62,10 @@ def run_command(method: Method, options: Mapping[str, Any]) -> None:
     piped = STANDARD_OUTPUT in (outputs.output, outputs.summary)
     if piped and options["as_json"]:
         raise UsageError("--json needs standard output to itself; give -o and --summary a file")
-    if outputs.regions and job.selection.columns:
-        raise UsageError("--regions marks places on the sky, so it cannot go with --columns")
+    if outputs.regions:
+        from cluster_cli.report.regions import require_sky
+
+        require_sky(not job.selection.columns)
     if (plan.resume or plan.scheduler or plan.tile_size) and (piped or STANDARD_OUTPUT in sources):
         raise UsageError("--resume, --scheduler and --tile-size work on files, not on -")
     # A list of fields, or a file given to one of the method's options, is an input too.

@@ -13,10 +13,14 @@ _HEADER = "# Region file format: DS9 version 4.1\nglobal width=2\nicrs\n"
 _LEAST_ARCSEC = 2.0  # so that a lone galaxy or a row of them still shows
 
 
+def require_sky(has_sky: bool) -> None:
+    if not has_sky:
+        raise UsageError("--regions marks places on the sky, so it cannot go with --columns")
+
+
 def write_regions(view: View, path: Path) -> None:
     """An ellipse a cluster, of its own shape and as long as its farthest member is far."""
-    if not isinstance(view.field, SkyField):
-        raise UsageError("--regions are places on the sky, which --columns have not")
+    require_sky(isinstance(view.field, SkyField))
     summary = by_name(view.summary)
     major = np.fmax(summary["R_MAX"] * 3600, _LEAST_ARCSEC)
     minor = np.fmax(major * (1 - np.nan_to_num(summary["ELLIPTICITY"])), _LEAST_ARCSEC)

@@ -43,10 +43,13 @@ def test_a_small_run_imports_only_what_it_needs(start):
     assert not modules & {"sklearn", "matplotlib", "dask", "astropy.cosmology", "astropy.coordinates"}
 
 
-def test_a_closed_pipe_is_quiet(start):
-    with start("kmeans", FIELD, "-k", 900, "--restarts", 1) as process:
+@pytest.mark.parametrize(("words", "files"), [([], 2), (["-o", "-", "--format", "csv"], 0)])
+def test_a_closed_pipe_ends_the_run_as_it_does_a_shell_tool(start, tmp_path, words, files):
+    with start("kmeans", FIELD, "-k", 3, *words) as process:
         process.stdout.close()
         assert "Error" not in process.stderr.read()
+    assert process.returncode == 128 + signal.SIGPIPE
+    assert len(list(tmp_path.iterdir())) == files
 
 
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
