@@ -1,88 +1,121 @@
-"""Every reader and writer beside astropy's: from a file to positions, and from labels to a file."""
+"""Every reader and writer beside astropy's: from a file to positions, and from labels to a file.
 
-import tempfile
+`python -m benchmarks.speed_formats` prints the same cases with a row for each format and a column for each size.
+"""
+
+import time
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import Case
-from cluster_cli.catalog.formats import OUTPUT_FORMATS, extension
+from benchmarks.format_files import MAKERS, Field
+from benchmarks.harness import Case, Timed
+from benchmarks.speed import compare
+from cluster_cli.catalog.formats import OUTPUT_FORMATS
 from cluster_cli.catalog.positions import read_positions
 from cluster_cli.catalog.reading import open_catalog
-from cluster_cli.catalog.schema import ID_CLUSTER, SEP, Column
 from cluster_cli.catalog.selection import Selection
-from cluster_cli.catalog.writing import write_labelled, write_table
+from cluster_cli.catalog.writing import write_labelled
 
 RECORD = {"version": "0", "command": "cluster-cli kmeans", "method": "kmeans", "parameters": {"k": 100}}
-ASTROPY_NAMES = {"csv": "ascii.csv", "ecsv": "ascii.ecsv"}
-BINARY = ("fits", "npy", "parquet")
+TEXT = {"csv": "ascii.csv", "ecsv": "ascii.ecsv", "text": "ascii.basic", "votable": "votable"}
+TEXT |= {"ipac": "ascii.ipac", "sextractor": "ascii.sextractor"}
+SIZES = {"10^3": (10**3, 4), "10^5": (10**5, 4), "10^7": (10**7, 4), "300 columns": (2000, 300)}
 
 
-class Field:
-    """A catalog of random numbers in a temporary folder, and labels for it."""
+def checked(work, check):
+    """`work` is timed, and `check` sees the first of its results."""
+    unseen = [check]
 
-    def __init__(self, format, rows, width):
-        rng = np.random.default_rng(0)
-        self.format, self.folder = format, tempfile.TemporaryDirectory()
-        self.source, self.output = (Path(self.folder.name, name + extension(format)) for name in ("in", "out"))
-        columns = [Column(name, rng.uniform(10, 11, rows), "deg") for name in ("RA", "DEC")]
-        columns += [Column("Z", rng.random(rows)), Column("ID", np.arange(rows))]
-        columns += [Column(f"FLUX_{number}", rng.random(rows, "f4")) for number in range(width - 4)]
-        write_table(columns, self.source, format, None)
-        self.added = [ID_CLUSTER.holding(rng.integers(0, 100, rows)), SEP.holding(rng.random(rows))]
+    def run():
+        started = time.perf_counter()
+        result = work()
+        seconds = time.perf_counter() - started
+        if unseen and not unseen.pop()(result):
+            raise AssertionError("a value has changed")
+        return Timed(seconds)
+
+    return run
+
+
+def are_exact(field, columns):
+    pairs = zip(columns, field.block, strict=False)
+    return all((read.reshape(field.copies, -1) == written.values).all() for read, written in pairs)
 
 
 def our_reading(field):
-    return lambda: read_positions(open_catalog(field.source, Selection()), Selection(), True).ra.sum()
+    def read():
+        positions = read_positions(open_catalog(field.source, Selection()), Selection(), True)
+        return positions.ra, positions.dec, positions.z
+
+    return checked(read, partial(are_exact, field))
 
 
 def our_writing(field):
-    catalog = open_catalog(field.source, Selection())
-    return partial(write_labelled, catalog, field.added, field.output, field.format, RECORD)
+    catalog, labels = open_catalog(field.source, Selection()), field.labels()
+
+    def reads_back(_):
+        back = open_catalog(field.output, Selection())
+        has_labels = all(np.array_equal(back.column(column.name), column.values) for column in labels)
+        return has_labels and are_exact(field, map(back.column, back.names[:4]))
+
+    return checked(partial(write_labelled, catalog, labels, field.output, field.format, RECORD), reads_back)
 
 
 def astropy_table(field):
+    """NumPy reads its own formats."""
     from astropy.table import Table
 
-    if field.format == "npy":
-        return Table(np.load(field.source), copy=False)
-    return Table.read(field.source, format=ASTROPY_NAMES.get(field.format, field.format))
+    if field.format in ("npy", "npz"):
+        arrays = np.load(field.source)
+        return Table(arrays if field.format == "npy" else dict(arrays), copy=False)
+    if field.format in TEXT.keys() - {"votable"}:
+        return Table.read(field.source, format=TEXT[field.format], guess=False)
+    return Table.read(field.source, format=field.format.removesuffix(".gz"))
 
 
 def astropy_reading(field):
-    def run():
+    def read():
         table = astropy_table(field)
-        ra, _, _ = (np.array(table[name], float) for name in ("RA", "DEC", "Z"))
-        return ra.sum()
+        return [np.array(table[name], float) for name in ("RA", "DEC", "Z")]
 
-    return run
+    return checked(read, partial(are_exact, field))
 
 
 def astropy_writing(field):
-    table = astropy_table(field)
+    table, labels = astropy_table(field), field.labels()
 
-    def run():
-        table.update({column.name: column.values for column in field.added})
+    def write():
+        table.update({column.name: column.values for column in labels})
         if field.format == "npy":
             np.save(field.output, table.as_array())
         else:
-            format = ASTROPY_NAMES.get(field.format, field.format)
-            table.write(field.output, format=format, overwrite=True)
+            checksum = {"checksum": True} if field.format == "fits" else {}  # As ours have.
+            table.write(field.output, format=TEXT.get(field.format, field.format), overwrite=True, **checksum)
 
-    return run
-
-
-def cases(format, rows, width):
-    shape, data = f"{format}, {rows:,} rows of {width}", partial(Field, format, rows, width)
-    yield Case(f"read {shape}", data, our_reading, {"astropy": astropy_reading}, as_good=np.isclose)
-    yield Case(f"write {shape}", data, our_writing, {"astropy": astropy_writing})
+    return write
 
 
-# Text takes minutes at ten million rows, in proportion to its time at a hundred thousand.
-CASES = [
-    case
-    for format in OUTPUT_FORMATS
-    for rows, width in [(10**3, 4), (10**5, 4), *([(10**7, 4), (10**5, 300)] if format in BINARY else [(10**3, 300)])]
-    for case in cases(format, rows, width)
-]
+def case(verb, format, size):
+    rows, width = SIZES[size]
+    ours, astropy = (our_reading, astropy_reading) if verb == "read" else (our_writing, astropy_writing)
+    peers = {} if format in TEXT and rows > 10**5 else {"astropy": astropy}  # It would take minutes.
+    return Case(f"{verb} {format}, {rows:,} rows of {width}", partial(Field, format, rows, width), ours, peers)
+
+
+JOBS = [("read", format) for format in MAKERS] + [("write", format) for format in OUTPUT_FORMATS]
+CASES = [case(*job, size) for job in JOBS for size in SIZES]
+
+
+def main():
+    print(f"| Work | {' | '.join(SIZES)} |\n|{'---|' * (1 + len(SIZES))}")
+    for job in JOBS:
+        cells = []
+        for size in SIZES:
+            _, ours, _, ratio, *_ = compare(case(*job, size))[0]
+            cells.append((ours if size == "10^7" else ours.split(",")[0]) + (ratio and f" ({ratio})"))
+        print(f"| {' '.join(job)} | {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from cluster_cli.arrays import Bools, Floats
 
 # What databases, spreadsheets and journals put where a number is missing.
-_NULL_WORDS = {"", "-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", "...", "?", "*", "~", "\\n", "n/a", "na"}
-_NULL_WORDS |= {"nan", "none", "null", "indef", "#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
+NULL_WORDS = {"", "-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", "...", "?", "*", "~", "\\n", "n/a", "na"}
+NULL_WORDS |= {"nan", "none", "null", "indef", "#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
 _PART = r"(\d+(?:[.,]\d*)?)"
 _SEXAGESIMAL = re.compile(
     rf"([-+\N{{MINUS SIGN}}]?)\s*(\d+)\s*([hd°:\s])\s*{_PART}(?:\s*[m'\N{{PRIME}}:\s]\s*{_PART})?"
@@ -50,7 +50,7 @@ def joined(parts: list[NDArray[Any]]) -> NDArray[Any]:
 
 def is_blank(text: NDArray[np.str_]) -> Bools:
     words = map(str.strip, map(str.lower, np.asarray(text).tolist()))
-    return np.asarray(np.fromiter(map(_NULL_WORDS.__contains__, words), bool, len(text)) | nulls_of(text))
+    return np.asarray(np.fromiter(map(NULL_WORDS.__contains__, words), bool, len(text)) | nulls_of(text))
 
 
 def parse_number(cell: str) -> float:

@@ -21,7 +21,7 @@ EXTENSIONS = {
     "parquet": (".parquet", ".parq", ".pq"),
 }
 OUTPUT_FORMATS = tuple(EXTENSIONS)
-_EXTRAS = {"parquet": "pyarrow", "hdf5": "h5py"}
+_EXTRAS = {"hdf5": "h5py"}
 
 
 def output_format(path: Path, requested: str | None) -> str:

@@ -59,7 +59,6 @@ class Catalog(ABC):
     number = 1  # What --hdu calls this table,
     title = ""  # as does this.
     notes: tuple[str, ...] = ()
-    csv_rows = ""  # The file's own rows, each after a line break, where they are plain CSV of one line each.
     votable = b""  # The document that holds the table, if it is one.
 
     @abstractmethod
@@ -75,6 +74,10 @@ class Catalog(ABC):
     def record(self) -> Record | None:
         """How cluster-cli made this table, if it did."""
         return parse_record(self.meta.get(RECORD_KEY))
+
+    def csv_lines(self) -> Iterator[str]:
+        """The file's own rows, where they are plain CSV of one line each."""
+        return iter(())
 
     @cached_property
     def names(self) -> tuple[str, ...]:

@@ -7,7 +7,6 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from cluster_cli.catalog.formats import require_extra
 from cluster_cli.catalog.schema import Column, Columns
 from cluster_cli.catalog.table import Catalog, Labelled, MemoryCatalog, Record, listed
 from cluster_cli.errors import ClusterError
@@ -15,7 +14,6 @@ from cluster_cli.errors import ClusterError
 
 def check_writable(catalog: Catalog, format: str) -> None:
     """Raise, before the work starts, if the format would lose a column of the catalog."""
-    require_extra(format)
     obstacles = {
         heading.name: obstacle
         for index, heading in enumerate(catalog.headings)
@@ -40,7 +38,6 @@ def free_names(catalog: Catalog, columns: Columns) -> list[Column]:
 
 def write_labelled(catalog: Catalog, columns: Columns, path: Path, format: str, record: Record | None) -> None:
     """The catalog with `columns` after its own, a piece at a time; gzipped if the name ends in .gz."""
-    require_extra(format)
     table, write = Labelled(catalog, columns, record), _writer(format).write
     with path.open("wb") as file:
         if path.suffix.lower() != ".gz":

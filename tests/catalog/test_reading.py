@@ -163,8 +163,6 @@ def test_a_missing_extra_is_named_with_its_command(tmp_path, monkeypatch):
     (tmp_path / "a.h5").write_bytes(b"\x89HDF\r\n\x1a\n")
     with pytest.raises(ClusterError, match=r"pip install 'cluster-cli\[hdf5\]'"):
         opened(tmp_path / "a.h5")
-    with pytest.raises(ClusterError, match=r"pip install 'cluster-cli\[parquet\]'"):
-        label(TABLE, tmp_path / "out.parquet")
 
 
 def test_names_give_stems_and_formats():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cluster_cli.catalog.readers import text_columns
+from cluster_cli.catalog.readers import text_span
 from cluster_cli.errors import ClusterError
 from cluster_cli.sky.cosmology import LIGHT_SPEED
 from tests.catalog.catalog_files import opened, positions, saved
@@ -130,7 +130,7 @@ def test_a_spreadsheets_error_is_a_blank_and_no_comment(tmp_path):
 
 @pytest.mark.parametrize("piece_size", [20, 33, 50, 10**6])
 def test_a_table_reads_the_same_in_pieces_of_any_size(piece_size, tmp_path, monkeypatch):
-    monkeypatch.setattr(text_columns, "_PIECE_SIZE", piece_size)
+    monkeypatch.setattr(text_span, "_PIECE_SIZE", piece_size)
     rows = '1,,7,1,"a\nb"\n' * 9 + '1.5,2.5,007,x,"é \\n ""銀"""\n'
     catalog = opened(saved(tmp_path, "ra,dec,id,flag,note\n" + rows))
     assert [catalog.column(name).tolist() for name in catalog.names] == [
@@ -204,7 +204,7 @@ def test_standard_text_formats(text, format, tmp_path):
         (b"ra dec name\n1.5 2.5 NGC 1\n1.6 2.6 NGC 2\n", "line 2 has 4 cells where the table has 3"),
         (b"id,ra,dec,z\n1,1.5,2.5,0.1,17.5\n2,1.6,2.6,0.1,18.5\n", "line 2 has 5 cells where the table has 4"),
         (b"ra,dec,z,note\n1.5,2.5,0.1\n1.6,2.6,0.1\n", "line 2 has 3 cells where the table has 4"),
-        (b'ra,dec,name\n1,2,a\n1,2,"b\n1,2,c\n', "quote opened in row 2"),
+        (b'ra,dec,name\n1,2,a\n1,2,"b\n1,2,c\n', "quote opened in line 3"),
         (CLEAN.encode("utf-16"), "save it as UTF-8"),
         (b"<!DOCTYPE html><html>404</html>", "web page"),
         (HEADER.encode(), "no rows"),

@@ -4,17 +4,19 @@ import math
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from cluster_cli.catalog.cells import nulls_of, with_nulls
 from cluster_cli.catalog.formats import EXTENSIONS
+from cluster_cli.catalog.readers.arrow import is_flat_list, to_numpy
+from cluster_cli.catalog.readers.yaml_header import described_heading, parse_header
 from cluster_cli.catalog.source import Source
 from cluster_cli.catalog.table import RECORD_KEY, Catalog, Heading, distinct_names
 from cluster_cli.errors import ClusterError
@@ -56,7 +58,7 @@ class ParquetCatalog(Catalog):
         self._starts = [0, *accumulate(footer.row_group(group).num_rows for _, footer, group in self._groups)]
         self.n_rows = self._starts[-1]
         metadata = self.schema.metadata or {}
-        header = _astropy_header(metadata[ASTROPY_KEY]) if ASTROPY_KEY in metadata else {}
+        header = parse_header(metadata[ASTROPY_KEY].decode()) if ASTROPY_KEY in metadata else {}
         self._meta = dict(header.get("meta", {}))
         if RECORD_KEY.encode() in metadata:
             self._meta[RECORD_KEY] = metadata[RECORD_KEY.encode()].decode()
@@ -94,7 +96,7 @@ class ParquetCatalog(Catalog):
         return column
 
     def stored(self, index: int, start: int, stop: int) -> NDArray[Any]:
-        values = _to_numpy(self.arrow(index, start, stop).combine_chunks())
+        values = to_numpy(self.arrow(index, start, stop).combine_chunks())
         values = values.reshape(stop - start, *self.headings[index].shape)
         mask = f"{self.names[index]}.mask"  # How astropy stores a masked column.
         if mask in self.names and not nulls_of(values).any():
@@ -106,53 +108,13 @@ def _open(content: Path | bytes, footer: Any = None) -> Any:
     return pq.ParquetFile(pa.BufferReader(content) if isinstance(content, bytes) else content, metadata=footer)
 
 
-def _astropy_header(yaml: bytes) -> dict[str, Any]:
-    from astropy.table.meta import get_header_from_yaml
-
-    return dict(get_header_from_yaml(yaml.decode().splitlines()))
-
-
 def _heading(name: str, field: Any, described: dict[str, Any]) -> Heading:
     """Units stand in astropy's description of the table, or in the field's own metadata."""
-    meta = dict(described.get("meta", {}))
     own = {key.decode(errors="replace"): text.decode(errors="replace") for key, text in (field.metadata or {}).items()}
-    about = {**own, **described, "ucd": meta.pop("ucd", own.get("ucd"))}
-    is_ragged = _is_ragged(field.type)
-    nothing = _to_numpy(pa.nulls(0, field.type.value_type if is_ragged else field.type))
-    unit, ucd, description = (str(about.get(key) or "") for key in ("unit", "ucd", "description"))
-    extras = {"meta": meta, "format": described.get("format")}
+    is_ragged = is_flat_list(field.type)
+    nothing = to_numpy(pa.nulls(0, field.type.value_type if is_ragged else field.type))
     shape = tuple(map(int, re.findall(r"\d+", own.get("shape", ""))))  # Arrow's lists are flat.
     shape = shape if shape and (math.prod(shape),) == nothing.shape[1:] else nothing.shape[1:]
-    return Heading(name, nothing.dtype, shape, unit, ucd, description, is_ragged, extras)
-
-
-def _is_ragged(kind: Any) -> bool:
-    is_list = pa.types.is_list(kind) or pa.types.is_large_list(kind)
-    return bool(is_list and not pa.types.is_nested(kind.value_type))
-
-
-def _to_numpy(array: Any) -> NDArray[Any]:
-    """Nulls become a mask, so that integers stay exact. Decimals become text, for the same reason."""
-    kind, types = array.type, pa.types
-    if types.is_dictionary(kind):
-        return _to_numpy(array.dictionary_decode())
-    if types.is_fixed_size_list(kind):
-        flat = _to_numpy(array.values.slice(array.offset * kind.list_size, len(array) * kind.list_size))
-        return flat.reshape(len(array), kind.list_size, *flat.shape[1:])
-    if _is_ragged(kind):
-        flat, ends = _to_numpy(array.flatten()), np.cumsum(_to_numpy(array.value_lengths().fill_null(0)))
-        return np.fromiter(np.split(flat, ends)[:-1], object, len(array))
-    if types.is_nested(kind):
-        return np.fromiter(array.to_pylist(), object, len(array))
-    if (types.is_integer(kind) or types.is_floating(kind)) and not array.null_count:
-        return np.from_dlpack(array)  # to_numpy would import pandas.
-    nulls = array.is_null().to_numpy(zero_copy_only=False)
-    if types.is_integer(kind) or types.is_boolean(kind):
-        values = array.fill_null(False if types.is_boolean(kind) else 0).to_numpy(zero_copy_only=False)
-    elif types.is_floating(kind) or types.is_timestamp(kind) or types.is_date(kind):
-        values = array.to_numpy(zero_copy_only=False)
-    elif "binary" in str(kind):
-        values = np.array([cell or b"" for cell in array.to_pylist()], bytes)
-    else:
-        values = np.array(array.cast(pa.large_string()).fill_null("").to_pylist(), str)
-    return with_nulls(values, nulls)
+    about = {key: own.get(key) for key in ("unit", "description")}
+    heading = described_heading({**about, **described, "name": name}, nothing.dtype)
+    return replace(heading, shape=shape, ucd=heading.ucd or own.get("ucd", ""), is_ragged=is_ragged)

@@ -1,172 +1,156 @@
-"""The rows of a delimited table as typed columns."""
+"""Cells of text as typed columns."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cache
+from typing import Any, TypeVar
 
-import numpy as np
-from astropy.io import ascii
-from numpy.typing import NDArray
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from cluster_cli.catalog.cells import is_blank, joined, nulls_of, unguard_formula, with_nulls
+from cluster_cli.catalog.cells import NULL_WORDS, unguard_formula
+from cluster_cli.catalog.readers.arrow import TEXT, text_array
 from cluster_cli.errors import ClusterError
+from cluster_cli.kernels.threads import thread_map
 
-_PIECE_SIZE = 1 << 23  # Characters.
-_CLOSING_LINE = re.compile(r'[^"]*+"(?:[^"\n]|"[^"]*+")*+\n')
+Piece = TypeVar("Piece")
+Converter = Callable[[Any], Any]  # From an Arrow array of text to one of values.
+
+_BLANKS = tuple(NULL_WORDS - {"nan"})  # NaN is a value that floats have.
 _THOUSANDS_MARKS = {".": ",", ",": ". \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"}  # By decimal mark.
+_LIKE_A_NUMBER = re.compile(r"(?i)[-+\N{MINUS SIGN}]?([\d.,\s]+([ed][-+]?\d+)?|nan|inf(inity)?)")
 
 
-def guessed_columns(rows: str, separator: str, width: int, decimal: str) -> list[NDArray[Any]]:
-    """astropy's guess at each column's type, corrected where it would lose digits or miss numbers."""
+def parse_columns(
+    pieces: Iterable[Piece], cells_of: Callable[[Piece], Sequence[Any]], converters: Mapping[str, Converter]
+) -> list[Any]:
+    """A chunked array for each converter. A column whose pieces differ in type is converted again, whole."""
 
-    def doubtful(piece: str, arrays: list[NDArray[Any]]) -> Iterable[int]:
-        integers = [index for index, values in enumerate(arrays) if values.dtype.kind == "i"]
-        floats = [index for index, values in enumerate(arrays) if values.dtype.kind == "f"]
-        if decimal == "." and not ("x" in piece and "0x" in piece):  # Hexadecimal flags pass for floats,
-            floats = [index for index in floats if (abs(np.asarray(arrays[index])) >= 2**53).any()]  # as do long ids.
-        return floats + (integers if integers and _has_telling_zeros(piece, separator) else [])
+    def parse(piece: Piece) -> list[Any]:
+        return [_converted(*column, cells) for column, cells in zip(converters.items(), cells_of(piece), strict=True)]
 
-    arrays = _columns(rows, separator, width, doubtful)
-    return [_typed(values, decimal) if values.dtype.kind == "U" else values for values in arrays]
+    def mixed_cells(piece: Piece) -> list[Any]:
+        return [cells for index, cells in enumerate(cells_of(piece)) if index in mixed]
 
-
-def declared_columns(rows: str, separator: str, dtypes: Sequence[np.dtype[Any]]) -> list[NDArray[Any]]:
-    def doubtful(_: str, arrays: list[NDArray[Any]]) -> Iterable[int]:
-        return (index for index, dtype in enumerate(dtypes) if dtype.kind == "U" != arrays[index].dtype.kind)
-
-    columns = []
-    for values, dtype in zip(_columns(rows, separator, len(dtypes), doubtful), dtypes, strict=True):
-        plain, nulls = np.asarray(values), nulls_of(values)
-        if dtype.kind == "U":
-            plain = np.where(nulls, "", plain)
-        elif plain.dtype.kind == "U":  # Gaia's archive writes null, true and false.
-            nulls = is_blank(values) & (np.strings.lower(plain) != "nan")
-            plain = np.where(nulls, "0", plain)
-            plain = np.isin(plain, ("True", "true", "1")) if dtype.kind == "b" else plain.astype(dtype)
-        else:
-            plain = plain.astype(dtype)
-        columns.append(with_nulls(plain, nulls))
-    return columns
+    pieces = list(pieces)
+    columns = list(zip(*thread_map(parse, pieces), strict=True))
+    mixed = {index: convert for index, convert in enumerate(converters.values()) if len(_types(columns[index])) > 1}
+    if mixed:
+        for index, parts in zip(mixed, zip(*thread_map(mixed_cells, pieces), strict=True), strict=True):
+            columns[index] = (mixed[index](pa.concat_arrays(parts)),)
+    return list(map(_chunked, columns))
 
 
-def _has_telling_zeros(rows: str, separator: str) -> bool:
-    """Whether a cell may be like 007 or -0, of which an integer would lose something."""
-    codes = np.frombuffer(rows.encode(), np.uint8)
-    is_edge = (codes <= ord('"')) | (codes == ord(separator))  # White space lies below the quote.
-    before, is_zero, after = codes[:-2], codes[1:-1] == ord("0"), codes[2:]
-    is_padded = is_zero & is_edge[:-2] & (after - ord("0") < 10)
-    is_signed = is_zero & (before == ord("-")) & (is_edge[2:] | (after == ord("0")))
-    return bool(is_padded.any() or is_signed.any())
+def _converted(name: str, convert: Converter, cells: Any) -> Any:
+    try:
+        return convert(cells)
+    except pa.ArrowInvalid as error:
+        raise ClusterError(f"column {name} does not hold what the header says: {error}") from None
 
 
-def _columns(
-    rows: str, separator: str, width: int, doubtful: Callable[[str, list[NDArray[Any]]], Iterable[int]]
-) -> list[NDArray[Any]]:
-    """Parsed in pieces, to bound the memory. Doubtful columns, and those whose pieces disagree, are read as text."""
-    parts, as_text = [], set[int]()
-    for piece in _pieces(rows):
-        parts.append(arrays := _parse(piece, separator, width))
-        as_text.update(doubtful(piece, arrays))
-        if '"' in piece and _has_lost_rows(piece, arrays):
-            raise ClusterError(f"a quote opened in row {sum(len(p[0]) for p in parts) + 1:,} or before is never closed")
-    as_text.update(index for index in range(width) if len({part[index].dtype.kind for part in parts}) > 1)
-    for piece, part in zip(_pieces(rows), parts, strict=True) if as_text else ():
-        if again := sorted(index for index in as_text if part[index].dtype.kind != "U"):
-            for index, values in zip(again, _parse(piece, separator, width, again), strict=True):
-                part[index] = values
-    return [joined([part[index] for part in parts]) for index in range(width)]
+def _types(parts: Sequence[Any]) -> set[Any]:
+    return {part.type for part in parts} - {pa.null()}
 
 
-def _pieces(rows: str) -> Iterator[str]:
-    """Runs of lines, cut outside quotes. Each begins and ends with a line break, as `rows` does."""
-    start = 0
-    while (stop := rows.find("\n", start + _PIECE_SIZE, -1)) > 0:
-        piece = rows[start : stop + 1]
-        if '"' in piece and piece.count('"') % 2 and (closing := _CLOSING_LINE.match(rows, stop, stop + _PIECE_SIZE)):
-            piece = rows[start : closing.end()]
-        yield piece
-        start += len(piece) - 1
-    if start == 0 or start < len(rows) - 1:
-        yield rows[start:]
+def _chunked(parts: Sequence[Any]) -> Any:
+    (kind,) = _types(parts) or {pa.float64()}
+    return pa.chunked_array(part if part.type == kind else pa.nulls(len(part), kind) for part in parts)
 
 
-def _has_lost_rows(rows: str, arrays: list[NDArray[Any]]) -> bool:
-    """astropy drops in silence whatever follows an unclosed quote."""
-    if (n_rows := len(arrays[0])) == rows.count("\n") - 1:
-        return False
-    breaks = sum(np.strings.count(np.asarray(values), "\n").sum() for values in arrays if values.dtype.kind == "U")
-    return bool(n_rows + breaks < len(re.findall(r"\n *\S", rows)))
+def declared(cells: Any, kind: Any, nulls: tuple[str, ...] = ()) -> Any:
+    """As the type that a header gives, where `nulls` are its words for a missing value."""
+    if kind == TEXT:
+        return _without(cells, _is_among(cells, ("", *nulls)))
+    if nulls:
+        cells = _without(cells, _is_among(cells, nulls))
+    cells = _blanked(cells, _BLANKS if pa.types.is_floating(kind) else (*_BLANKS, "nan"))
+    if kind == pa.bool_():
+        cells = pc.replace_substring_regex(pc.replace_substring_regex(cells, "(?i)^t$", "1"), "(?i)^f$", "0")
+    return _cast(_respelled(cells, "."), kind)
 
 
-def _parse(rows: str, separator: str, width: int, text_of: Sequence[int] = ()) -> list[NDArray[Any]]:
-    """Every column, or some as text.
-
-    astropy's compiled reader takes only ASCII, so the rest is escaped. Nor does it take types, but a first row of
-    letters makes it keep text as text.
-    """
-    names, skip = [f"c{index}" for index in range(width)], int(bool(text_of))
-    plain = rows if rows.isascii() else rows.replace("\\", "\\\\").encode("ascii", "backslashreplace").decode()
-    table = ascii.read(
-        "\n".join([separator.join(names)] * (1 + skip)) + plain,
-        format="fast_tab" if separator == "\t" else "fast_basic",
-        delimiter=separator,
-        comment=None,
-        guess=False,
-        include_names=[names[index] for index in text_of] or None,
-    )
-    columns = []
-    for column in table.itercols():
-        values = np.asarray(column)[skip:]
-        if plain is not rows and values.dtype.kind == "U":
-            escaped = np.strings.find(values, "\\") >= 0
-            values[escaped] = [cell.encode().decode("unicode_escape") for cell in values[escaped].tolist()]
-        columns.append(with_nulls(values, np.ma.getmaskarray(column)[skip:]))
-    return columns
-
-
-def _typed(cells: NDArray[np.str_], decimal: str) -> NDArray[Any]:
+def guessed(cells: Any, decimal: str = ".") -> Any:
     """Numbers, if every cell is one or is blank and nothing is lost by it; otherwise the text."""
-    text = np.where(nulls_of(cells), "", np.strings.strip(np.asarray(cells)))
-    # Most text shows itself in its first cells.
-    if _numbers(text[:64], decimal) is not None and (numbers := _numbers(text, decimal)) is not None:
-        has_numbers = not nulls_of(numbers).all()
-        if has_numbers or (text == "").all():
-            return numbers
-    guarded = np.flatnonzero(np.strings.startswith(text, "'"))
-    text[guarded] = [unguard_formula(cell) for cell in text[guarded].tolist()]
-    return with_nulls(text, text == "")
+    known = _blanked(cells, _BLANKS)
+    if known.null_count < len(known):
+        with suppress(pa.ArrowInvalid):
+            if (numbers := _numbers(known, decimal)) is not None:
+                return numbers
+    text = declared(cells, TEXT)
+    if text.null_count == len(text):
+        return pa.nulls(len(text))
+    if pc.starts_with(cells, "'").true_count:
+        return declared(text_array(unguard_formula(cell).encode() for cell in cells.to_pylist()), TEXT)
+    return text
 
 
-def _numbers(text: NDArray[np.str_], decimal: str) -> NDArray[Any] | None:
-    nulls = is_blank(text)
-    if (values := _converted(text[~nulls], decimal)) is None:
+def _numbers(cells: Any, decimal: str) -> Any:
+    first = cells.drop_null()[0].as_py()
+    if first in ("True", "False") and _is_among(cells, ("True", "False")).true_count == len(cells) - cells.null_count:
+        return cells.cast(pa.bool_())
+    if not _LIKE_A_NUMBER.fullmatch(first):  # A cast that fails on every cell is slow.
         return None
-    numbers = np.zeros(len(text), values.dtype)
-    numbers[~nulls] = values
-    return with_nulls(numbers, nulls)
+    cells = _respelled(_ungrouped(cells, decimal), decimal)
+    if decimal in first:
+        return cells.cast(pa.float64())
+    whole = _blanked(cells, ("nan",))
+    digits = pc.ascii_ltrim(whole, "+-")
+    if not pc.all(pc.ascii_is_decimal(digits)).as_py():
+        return cells.cast(pa.float64())
+    from_zero = whole.filter(pc.starts_with(digits, "0"))
+    if _is_among(from_zero, ("0", "+0", "-0")).false_count:
+        return None
+    if _is_among(from_zero, ("-0",)).true_count:  # The degrees of a declination just south of the equator.
+        return cells.cast(pa.float64())
+    with suppress(pa.ArrowInvalid):
+        return _cast(whole, pa.int64())
+    return _cast(whole, pa.uint64())
 
 
-def _converted(cells: NDArray[np.str_], decimal: str) -> NDArray[Any] | None:
-    if not len(cells):
-        return np.empty(0)
-    if np.isin(cells, ("True", "False")).all():
-        return np.asarray(cells == "True")
+def _cast(cells: Any, kind: Any) -> Any:
+    if pa.types.is_integer(kind) and b"+" in _letters(cells):  # Arrow allows a plus only in floats.
+        cells = pc.replace_substring_regex(cells, r"^\+(\d)", r"\1")
+    return cells.cast(kind)
+
+
+def _ungrouped(cells: Any, decimal: str) -> Any:
+    """Without the marks between thousands, where they can be nothing else."""
+    letters = _letters(cells)
     for mark in _THOUSANDS_MARKS[decimal]:
-        grouped = re.compile(rf"[-+]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+([{decimal}]\d*)?")
-        if (marked := cells[np.strings.find(cells, mark) >= 0].tolist()) and all(map(grouped.fullmatch, marked)):
-            cells = np.strings.replace(cells, mark, "")
+        if mark.encode() in letters:
+            marked = cells.filter(pc.match_substring(cells, mark))
+            grouped = rf"^[-+]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+([{decimal}]\d*)?$"
+            if not pc.match_substring_regex(marked, grouped).false_count:
+                cells = pc.replace_substring(cells, mark, "")
+    return cells
+
+
+def _respelled(cells: Any, decimal: str) -> Any:
+    letters = _letters(cells)
     for old, new in ((decimal, "."), ("\N{MINUS SIGN}", "-"), ("D+", "E+"), ("D-", "E-")):
-        if old != new and (np.strings.find(cells, old) >= 0).any():
-            cells = np.strings.replace(cells, old, new)
-    digits = np.strings.lstrip(cells, "+-")
-    is_integer = np.strings.isdigit(digits).all()
-    is_padded = is_integer and (np.strings.startswith(digits, "0") & (np.strings.str_len(digits) > 1)).any()
-    if is_padded or (np.strings.find(cells, "_") >= 0).any():  # Python would read 12_3 as 123.
-        return None
-    is_integer &= "-0" not in cells  # The degrees of a declination just south of the equator.
-    for dtype in (np.int64, np.uint64) if is_integer else (np.float64,):
-        try:
-            return np.array(cells.tolist(), dtype)  # Twice as quick as astype.
-        except (ValueError, OverflowError):
-            continue
-    return None
+        if old != new and old.encode()[0] in letters:
+            cells = pc.replace_substring(cells, old, new)
+    return cells
+
+
+def _letters(cells: Any) -> bytes:
+    """Those of every cell, and perhaps more: a quick way to see that there is nothing to replace."""
+    return bytes(cells.buffers()[2] or b"")
+
+
+def _blanked(cells: Any, words: tuple[str, ...]) -> Any:
+    return _without(cells, _is_among(pc.ascii_lower(cells), words))
+
+
+def _without(cells: Any, unwanted: Any) -> Any:
+    return pc.if_else(unwanted, pa.NA, cells) if unwanted.true_count else cells
+
+
+def _is_among(cells: Any, words: tuple[str, ...]) -> Any:
+    return pc.is_in(cells, options=_look_up(words))
+
+
+@cache
+def _look_up(words: tuple[str, ...]) -> Any:
+    return pc.SetLookupOptions(text_array(map(str.encode, words)))

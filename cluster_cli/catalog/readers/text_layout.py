@@ -3,6 +3,7 @@
 import csv
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,7 +31,7 @@ class Layout:
     units: list[str]
     header_line: str
     comments: list[str]  # Titles and comments above the rows.
-    data_start: int  # In characters.
+    data_start: int  # In bytes.
 
 
 @dataclass(frozen=True)
@@ -52,13 +53,13 @@ def split_line(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
 
 
-def find_layout(text: str) -> Layout | None:
-    """None where there is nothing but comments."""
+def find_layout(text: Iterable[tuple[str, int]]) -> Layout | None:
+    """From lines and the places where they end. None where there is nothing but comments."""
     lines: list[_Line] = []
     wanted = _SAMPLE_LINES
-    for match in re.finditer(r"(.*)\n", text):
-        is_skipped = bool(re.fullmatch(f"{SKIPPED_LINE}|sep=.", match[1]))
-        lines.append(_Line(match[1], match.end(), is_skipped))
+    for line, end in text:
+        is_skipped = bool(re.fullmatch(f"{SKIPPED_LINE}|sep=.", line))
+        lines.append(_Line(line, end, is_skipped))
         if not (wanted := wanted - (not is_skipped)):
             break
     if wanted == _SAMPLE_LINES:

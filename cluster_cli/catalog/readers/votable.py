@@ -1,33 +1,59 @@
 """VOTables, in any of their encodings."""
 
+import io
 import re
 from dataclasses import replace
+from typing import Any
 
 from astropy.io import votable
 
+from cluster_cli.catalog.readers import votable_rows
+from cluster_cli.catalog.readers.arrow import ArrowCatalog
 from cluster_cli.catalog.readers.astropy_table import from_astropy
+from cluster_cli.catalog.readers.text_span import Span
 from cluster_cli.catalog.source import Source
 from cluster_cli.catalog.table import Catalog, numbered
 from cluster_cli.errors import ClusterError
 
+_ROW_COUNT = re.compile(rb"\snrows\s*=\s*[\"'](\d+)[\"']")
+
 
 def read_tables(source: Source) -> list[Catalog]:
+    """astropy reads the document, but for the rows of the usual large one: a single table of scalars, as text."""
+    before, *rest = Span(source, 0, source.size).split_before(rb"</?TABLEDATA>")
+    if len(rest) == 2:
+        rows, outline = rest[0], b"".join([before.raw, b"<TABLEDATA>", rest[1].raw])
+        elements = _elements(outline, source)
+        if len(elements) == 1 and elements[0].fields and all(map(votable_rows.is_scalar, elements[0].fields)):
+            return [_filled(_catalog(elements[0], outline), elements[0].fields, rows)]
     xml = source.head()
+    return numbered([_catalog(element, xml) for element in _elements(xml, source)])
+
+
+def _elements(xml: bytes, source: Source) -> list[Any]:
     if re.search(rb"STREAM\b[^>]*\shref\s*=", xml):
         raise ClusterError("the VOTable only links to its rows; save it with the data inside")
-    if any(int(count) > len(xml) for count in re.findall(rb"nrows\s*=\s*[\"'](\d+)", xml)):
+    if any(int(count) > source.size for count in _ROW_COUNT.findall(xml)):
         raise ClusterError("truncated: the VOTable claims more rows (nrows) than it has bytes")
-    with source.open() as file:
-        document = votable.parse(file, verify="ignore", invalid="mask")
-    tables: list[Catalog] = []
-    for element in document.iter_tables():
-        table = element.to_table(use_names_over_ids=True)
-        table.meta.pop("ID", None)
-        table.meta |= {item.name: item.value for item in (*element.params, *element.infos) if item.name}
-        catalog = from_astropy(table, "votable")
-        catalog.title = table.meta.pop("name", None) or ""
-        # astropy derives display formats from widths; they are not the file's own.
-        catalog.headings = [replace(heading, extras={}) for heading in catalog.headings]
-        catalog.votable = xml
-        tables.append(catalog)
-    return numbered(tables)
+    counted = io.BytesIO(_ROW_COUNT.sub(b"", xml) if len(xml) < source.size else xml)  # astropy would make room.
+    return list(votable.parse(counted, verify="ignore", invalid="mask").iter_tables())
+
+
+def _catalog(element: Any, xml: bytes) -> Catalog:
+    table = element.to_table(use_names_over_ids=True)
+    table.meta.pop("ID", None)
+    table.meta |= {item.name: item.value for item in (*element.params, *element.infos) if item.name}
+    catalog = from_astropy(table, "votable")
+    catalog.title = table.meta.pop("name", None) or ""
+    # astropy derives display formats from widths; they are not the file's own.
+    catalog.headings = [replace(heading, extras={}) for heading in catalog.headings]
+    catalog.votable = xml
+    return catalog
+
+
+def _filled(empty: Catalog, fields: list[Any], rows: Span) -> Catalog:
+    declaration = re.match(rb"[^>]*encoding\s*=\s*[\"']([\w.-]+)", empty.votable)
+    columns = votable_rows.read_columns(rows, declaration[1].decode() if declaration else "utf-8", empty.names, fields)
+    catalog = ArrowCatalog(empty.format, empty.headings, columns, empty.meta)
+    catalog.title, catalog.votable = empty.title, empty.votable
+    return catalog

@@ -19,7 +19,7 @@ def obstacle(catalog: Catalog, index: int) -> str:
 def write(table: Labelled, file: BinaryIO) -> None:
     """The rows of a CSV input are copied where they can be, so that each cell keeps its spelling."""
     write_rows(file, ",", [[_quoted(name)] for name in table.names])
-    lines = (line[0] for line in re.finditer(r".+", table.base.csv_rows))
+    lines = table.base.csv_lines()
     for start, stop in table.pieces():
         copied = list(islice(lines, stop - start))
         if copied and not _has_formulas(table.base, start, stop):

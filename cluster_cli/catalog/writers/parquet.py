@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from cluster_cli.catalog.cells import as_text, joined, nulls_of
+from cluster_cli.catalog.readers.arrow import from_numbers
 from cluster_cli.catalog.readers.parquet import ASTROPY_KEY, ParquetCatalog
 from cluster_cli.catalog.table import RECORD_KEY, Catalog, Labelled
 from cluster_cli.catalog.writers.values import nested_obstacle
@@ -78,6 +79,6 @@ def _to_arrow(values: NDArray[Any], kind: Any) -> Any:
         return pa.ListArray.from_arrays(offsets, _to_arrow(joined(values.tolist()), kind.value_type))
     plain, nulls = np.asarray(values), nulls_of(values)
     plain = as_text(plain) if plain.dtype.kind == "S" else plain.astype(plain.dtype.newbyteorder("="), "C")
-    if plain.dtype.kind in "iuf" and not nulls.any():  # pa.array would import pandas.
-        return pa.Array.from_buffers(kind, len(plain), [None, pa.py_buffer(plain)])
+    if plain.dtype.kind in "iuf" and not nulls.any():
+        return from_numbers(plain)
     return pa.array(plain, kind, mask=np.ascontiguousarray(nulls) if nulls.any() else None)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 
 from cluster_cli.catalog.cells import as_text, nulls_of
@@ -30,10 +31,18 @@ def nested_obstacle(heading: Heading) -> str:
 def cells(values: NDArray[Any]) -> list[str]:
     """A flat array as the shortest text that reads back the same; empty where null."""
     plain = np.asarray(values)
-    if plain.dtype.kind in "iub" or plain.dtype.char == "d":
-        text = list(map(repr, plain.tolist()))  # Twice as quick as NumPy's own conversion.
-    else:
-        text = as_text(plain).tolist()
+    is_number = plain.dtype.kind in "iu" or plain.dtype.char in "fd"
+    text = _numerals(plain) if is_number and len(plain) else as_text(plain).tolist()
     for row in np.flatnonzero(nulls_of(values)).tolist():
         text[row] = ""
+    return text
+
+
+def _numerals(numbers: NDArray[Any]) -> list[str]:
+    """orjson formats an array many times faster than Python or NumPy, but writes null for what is not finite."""
+    numbers = np.require(numbers, numbers.dtype.newbyteorder("="), ["C", "A"])
+    text = orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].decode().split(",")
+    odd = np.flatnonzero(~np.isfinite(numbers))
+    for row, number in zip(odd.tolist(), numbers[odd].tolist(), strict=True):
+        text[row] = repr(number)
     return text

@@ -1,0 +1,70 @@
+"""A stretch of a text file, read a line or a piece at a time so that the whole is never held."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from cluster_cli.catalog.source import Source
+from cluster_cli.errors import ClusterError
+
+_PIECE_SIZE = 1 << 22
+_LINE = re.compile(rb"(?!\Z)([^\r\n]*+)(?:\r\n?|\n|\Z)")
+_CLOSING_LINE = re.compile(rb'[^"]*+"(?:[^"\r\n]|"[^"]*+")*+(?:\r\n?|\n)')
+
+
+@dataclass(frozen=True)
+class Span:
+    """Whole lines, from one byte of the source to another."""
+
+    source: Source
+    start: int
+    stop: int
+
+    @classmethod
+    def of(cls, source: Source) -> "Span":
+        return cls(source, 3 * (source.head(3) == "\N{BYTE ORDER MARK}".encode()), source.size)
+
+    @property
+    def raw(self) -> memoryview:
+        return self.source.view(self.start, self.stop - self.start).data
+
+    def after(self, place: int) -> "Span":
+        return replace(self, start=max(self.start, place))
+
+    def read(self) -> bytes:
+        """With a newline before the first line and after each, whatever the file ends its lines in."""
+        text = b"".join([b"\n", raw := self.raw, b"" if raw[-1:] in (b"", b"\n", b"\r") else b"\n"])
+        if b"\r" in text:
+            text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        return _checked(text)
+
+    def lines(self) -> Iterator[tuple[str, int]]:
+        """Each with the place where the next begins."""
+        return ((_checked(line[1]).decode(), self.start + line.end()) for line in _LINE.finditer(self.raw))
+
+    def pieces(self) -> Iterator["Span"]:
+        """One or more runs of lines, cut outside quotes."""
+        rest = self
+        while line := _LINE.match(raw := rest.raw, _PIECE_SIZE):
+            size = line.end()
+            if bytes(raw[:size]).count(b'"') % 2 and (closing := _CLOSING_LINE.match(raw, size, size + _PIECE_SIZE)):
+                size = closing.end()
+            yield replace(rest, stop=rest.start + size)
+            rest = rest.after(rest.start + size)
+        yield rest
+
+    def split_before(self, mark: bytes) -> list["Span"]:
+        """Cut wherever this pattern is found."""
+        cuts = [piece.start + found.start() for piece in self.pieces() for found in re.finditer(mark, piece.raw)]
+        return [Span(self.source, *ends) for ends in pairwise([self.start, *cuts, self.stop])]
+
+    @property
+    def first_line_number(self) -> int:
+        return 1 + sum(piece.read().count(b"\n") - 1 for piece in Span(self.source, 0, self.start).pieces())
+
+
+def _checked(text: bytes) -> bytes:
+    if b"\0" in text or not (text.isascii() or text.decode(errors="ignore").encode() == text):
+        raise ClusterError("neither a known catalog format nor UTF-8 text; if it is text, save it as UTF-8")
+    return text
