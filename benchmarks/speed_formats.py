@@ -83,15 +83,18 @@ def astropy_reading(field):
 
 
 def astropy_writing(field):
+    from astropy.io.fits import table_to_hdu
+
     table, labels = astropy_table(field), field.labels()
 
     def write():
         table.update({column.name: column.values for column in labels})
         if field.format == "npy":
             np.save(field.output, table.as_array())
+        elif field.format == "fits":
+            table_to_hdu(table).writeto(field.output, overwrite=True, checksum=True)  # Ours have checksums too.
         else:
-            checksum = {"checksum": True} if field.format == "fits" else {}  # As ours have.
-            table.write(field.output, format=TEXT.get(field.format, field.format), overwrite=True, **checksum)
+            table.write(field.output, format=TEXT.get(field.format, field.format), overwrite=True)
 
     return write
 
