@@ -1,6 +1,7 @@
 """An angle in degrees, from a column in any unit or notation, or from several that hold its parts."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,6 +19,8 @@ def read_degrees(catalog: Catalog, name: str, rows: slice, is_ra: bool) -> Float
     sexagesimal_degrees = 15 if is_ra else 1
     heading = catalog.heading(name)
     unit = naming.degrees_per_unit(heading)
+    if naming.plain_name(heading) == "rah" and "dech" in map(naming.plain_name, catalog.headings):
+        unit = naming.degrees_per_unit(replace(heading, name="ra"))  # Beside DEC_H, the H is a band or a host.
     parts = _named_parts(catalog, name) or _numbered_parts(catalog, name, is_ra)
     if parts and _is_whole(catalog.numbers(name, _FIRST_ROWS)):
         is_degrees = naming.plain_name(heading).endswith(("d", "deg"))

@@ -61,10 +61,10 @@ def parse_number(cell: str) -> float:
         return math.nan
 
 
-def parse_numbers(text: NDArray[np.str_]) -> Floats:
+def parse_numbers(text: NDArray[np.character]) -> Floats:
     with suppress(ValueError):
         return text.astype(np.float64)
-    return np.array([parse_number(cell) for cell in text.tolist()], np.float64)
+    return np.array([parse_number(cell) for cell in as_text(text).tolist()], np.float64)
 
 
 def parse_angles(text: NDArray[np.str_], bare_degrees: float, sexagesimal_degrees: float) -> Floats:

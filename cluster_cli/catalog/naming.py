@@ -21,6 +21,8 @@ _DEGREES = {
 }
 _KM_PER_S = {r"km(/s(ec)?|[.*]?s(\*\*|\^)?\(?-1\)?)|kms": 1.0, r"m(/s(ec)?|[.*]?s(\*\*|\^)?\(?-1\)?)": 1e-3}
 _OTHER_UNIT = re.compile(r"pix(els?)?|[kmg]?pc.*|[ck]?m|mag|.*/(yr|s)|.*yr-1")
+_NAMED_UNIT = re.compile(r"(rad(ian)?s?|hours?|hrs?|(?<=^ra)h)(j?2000|icrs|fk5)?$")
+_DESCRIBED_UNIT = re.compile(r"(?:\bin |[Dd]ecimal |[(\[,] ?)([Rr]ad(ian)?s?|[Hh]ours?|hrs?|h)(?= ?[)\],.;(]|$)")
 _NO_UNIT = re.compile(r"-*|\d+|none|null|n/?a|z|redshift|dimensionless|unitless")
 
 # An angle may be spread over columns: RAh, RAm and RAs; DE-, DEd, DEm and DEs.
@@ -67,9 +69,10 @@ def _look_up(units: dict[str, float], unit: str) -> float | None:
 
 
 def degrees_per_unit(heading: Heading) -> float | None:
-    """From the unit, or else the end of the name. None where neither tells of an angle."""
-    ending = re.search(r"(rad(ian)?s?|hours?|hrs?|(?<=^ra)h)$", plain_name(heading))
-    return _look_up(_DEGREES, unit_of(heading) or (ending[0] if ending else ""))
+    """From the unit, or else the name, or else the description. None where none tells of an angle."""
+    named = _NAMED_UNIT.search(plain_name(heading))
+    described = _DESCRIBED_UNIT.search(heading.description) if "deg" not in heading.description.lower() else None
+    return _look_up(_DEGREES, unit_of(heading) or next((m[1].lower() for m in (named, described) if m), ""))
 
 
 def has_other_unit(heading: Heading) -> bool:

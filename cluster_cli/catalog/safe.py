@@ -79,6 +79,7 @@ def _exists(path: Path) -> ClusterError:
 def staged(overwrite: bool) -> Iterator[Callable[[Path], Path]]:
     """Gives `stage`, which turns an output's path into that of its draft. They land together, in order."""
     drafts: dict[Path, Path] = {}
+    made: list[Path] = []
     current = Path()
 
     def stage(path: Path) -> Path:
@@ -90,9 +91,12 @@ def staged(overwrite: bool) -> Iterator[Callable[[Path], Path]]:
             target = Path(gettempdir(), path.name)
         else:
             target = path.resolve()
+            made.extend(folder for folder in reversed(target.parents) if not folder.exists())
             target.parent.mkdir(parents=True, exist_ok=True)
         endings = "".join(path.suffixes[-2:])[-32:]
-        return drafts.setdefault(path, target.with_name(f"{_draft_prefix(target)}-{os.urandom(6).hex()}{endings}"))
+        draft = drafts.setdefault(path, target.with_name(f"{_draft_prefix(target)}-{os.urandom(6).hex()}{endings}"))
+        draft.touch()  # So that a run that fails beside this one does not find the folder empty.
+        return draft
 
     try:
         yield stage
@@ -114,6 +118,9 @@ def staged(overwrite: bool) -> Iterator[Callable[[Path], Path]]:
     finally:
         for draft in drafts.values():
             draft.unlink(missing_ok=True)
+        for folder in reversed(made):
+            with suppress(OSError):  # Only a failure leaves it empty.
+                folder.rmdir()
 
 
 def discard_drafts(paths: Iterable[Path]) -> None:

@@ -1,6 +1,7 @@
 """The bytes of an input: a file, standard input or an archive, read whole or mapped a piece at a time."""
 
 import io
+import mmap
 import sys
 from dataclasses import dataclass
 from importlib import import_module
@@ -53,7 +54,10 @@ class Source:
             return np.empty(0, np.uint8)
         if isinstance(self.content, bytes):
             return np.frombuffer(self.content, np.uint8, size, start)
-        return np.asarray(np.memmap(self.content, np.uint8, "r", start, size))
+        skip = start % mmap.ALLOCATIONGRANULARITY
+        with self.open() as file:
+            pages = mmap.mmap(file.fileno(), skip + size, access=mmap.ACCESS_READ, offset=start - skip)
+        return np.frombuffer(pages, np.uint8, size, skip)
 
     def require(self, size: int, claim: str) -> None:
         """Refuse a header that promises more than the file holds."""

@@ -115,11 +115,7 @@ class Catalog(ABC):
 
     def column(self, name: str, rows: slice = ALL_ROWS) -> NDArray[Any]:
         """A copy in native byte order, masked where null; text is str."""
-        index, (start, stop, step) = self.index(name), rows.indices(self.n_rows)
-        parts = [
-            _native(self.stored(index, first, last)[(start - first) % step :: step])
-            for first, last in [*self.pieces(start, stop)] or [(0, 0)]
-        ]
+        parts = list(map(_native, self._parts(name, rows)))
         return parts[0] if len(parts) == 1 else joined(parts)
 
     def numbers(self, name: str, rows: slice = ALL_ROWS) -> Floats:
@@ -127,12 +123,18 @@ class Catalog(ABC):
         heading = self.heading(name)
         if not heading.is_scalar or heading.dtype.kind not in "biufSU":
             raise ClusterError(f"column {heading.name} does not hold one number a row")
-        values = self.column(name, rows)
-        plain = np.asarray(values)
+        numbers, done = np.empty(len(range(self.n_rows)[rows])), 0
         with np.errstate(invalid="ignore"):  # Signalling NaNs, which some writers use as nulls.
-            numbers = parse_numbers(plain) if heading.is_text else plain.astype(np.float64, copy=False)
-        numbers[nulls_of(values)] = np.nan
+            for values in self._parts(name, rows):
+                part, done = numbers[done : done + len(values)], done + len(values)
+                part[:] = parse_numbers(np.asarray(as_text(values))) if heading.is_text else np.asarray(values)
+                part[nulls_of(values)] = np.nan
         return numbers
+
+    def _parts(self, name: str, rows: slice) -> Iterator[NDArray[Any]]:
+        index, (start, stop, step) = self.index(name), rows.indices(self.n_rows)
+        for first, last in [*self.pieces(start, stop)] or [(0, 0)]:
+            yield self.stored(index, first, last)[(start - first) % step :: step]
 
     @property
     def sample_rows(self) -> list[slice]:

@@ -155,6 +155,14 @@ def test_an_ascii_table_stays_one_with_its_blanks(tmp_path):
     assert "0 warning(s) and 0 error(s)" in tool("fitsverify", output)
 
 
+def test_an_ascii_tables_reals_are_fortrans(tmp_path):
+    reals = {"1501234": 150.1234, "-25": -0.0025, "12.5": 12.5, "15E3": 1.5, "1.5D2": 150, "1.5-2": 0.015, "": None}
+    path = tmp_path / "ascii.fits"
+    fits.TableHDU.from_columns([fits.Column("x", "A9", array=list(reals))]).writeto(path)
+    path.write_bytes(path.read_bytes().replace(b"'A9  ", b"'F9.4"))
+    assert opened(path).column("x").tolist() == list(reals.values())
+
+
 def test_gzip_in_and_out(awkward, tmp_path):
     (tmp_path / "in.fits.gz").write_bytes(gzip.compress(awkward.read_bytes()))
     packed = label(tmp_path / "in.fits.gz", tmp_path / "out.fits.gz")

@@ -17,6 +17,7 @@ from astropy.io import fits
 from astropy.table import MaskedColumn, Table
 
 from cluster_cli.catalog import formats, source
+from cluster_cli.catalog.readers import votable_rows
 from cluster_cli.catalog.reading import catalog_stem
 from cluster_cli.errors import ClusterError, UsageError
 from tests.catalog.catalog_files import label, opened, positions
@@ -74,6 +75,26 @@ def test_votable_encodings(encoding, tmp_path):
     assert is_sky(tmp_path / "a.xml")
 
 
+@pytest.mark.parametrize("piece_size", [1, 10**6])
+def test_a_votables_rows_in_every_spelling(piece_size, tmp_path, monkeypatch):
+    monkeypatch.setattr(votable_rows, "_PIECE_SIZE", piece_size)
+    xml = """<?xml version="1.0" encoding="ISO-8859-1"?><VOTABLE version="1.4"><RESOURCE><TABLE nrows="4">
+    <FIELD name="x" datatype="double"/><FIELD name="n" datatype="short"><VALUES null="-1"/></FIELD>
+    <FIELD name="good" datatype="boolean"/><FIELD name="name" datatype="unicodeChar" arraysize="*"/><DATA><TABLEDATA>
+    <TR><TD> +1.5E2 </TD><TD>0x1F</TD><TD>T</TD><TD>é &amp;lt; &#x9280;&#65;</TD></TR>
+    <TR ID="a"><TD>NaN</TD><TD>-1</TD><TD>?</TD><!-- <TD>no</TD> --><TD><![CDATA[<TD> &amp;]]></TD></TR>
+    <TR><TD>-Inf</TD><TD/><TD >false</TD><TD /></TR><TR><TD>bad</TD><TD>+7</TD></TR>
+    </TABLEDATA></DATA></TABLE></RESOURCE></VOTABLE>"""
+    (tmp_path / "a.xml").write_text(xml, "latin-1")
+    for catalog in opened(tmp_path / "a.xml"), opened(label(tmp_path / "a.xml", tmp_path / "b.xml")):
+        assert [catalog.column(name).tolist() for name in catalog.names[:4]] == [
+            [150, None, -np.inf, None],
+            [31, None, None, 7],
+            [True, None, False, None],
+            ["é &lt; 銀A", "<TD> &amp;", "", ""],
+        ]
+
+
 def test_a_hats_folder_is_one_catalog_in_pixel_order(tmp_path):
     leaves = tmp_path / "survey" / "dataset" / "Norder=1" / "Dir=0"
     leaves.mkdir(parents=True)
@@ -126,6 +147,7 @@ BAD_FILES = {
     "cut parquet": (b"PAR1" + bytes(40), "cannot read it as parquet"),
     "cut votable": (VOTABLE[:-90], "cannot read it as votable"),
     "votable with too many rows": (VOTABLE.replace(b"<TABLE>", b'<TABLE nrows="999999999999">'), "truncated"),
+    "votable with a long row": (VOTABLE.replace(b"</TR>", b"<TD>1</TD></TR>", 1), "4 cells for its 3"),
     "linked votable": (b'<VOTABLE><STREAM href="rows.fits"/></VOTABLE>', "only links"),
     "pickle": (pickle.dumps(SKY), "pickle"),
     "objects": (bytes_of(lambda file: np.save(file, np.array([{}]))), "pickled"),

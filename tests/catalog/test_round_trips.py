@@ -139,6 +139,14 @@ def test_csv_cells_keep_their_spelling(tmp_path):
     assert [line.rsplit(",", 2)[0] for line in lines] == rows
 
 
+@pytest.mark.parametrize("dtype", ["<f4", ">f4", "<f8", ">f8"])
+def test_floats_of_any_bits_are_written_exactly(dtype, tmp_path):
+    values = np.frombuffer(np.random.default_rng(0).bytes(8000), dtype)
+    values = np.append(values[np.isfinite(values)], [1, -0.0, np.inf, -np.inf]).astype(dtype)
+    write_table([Column("x", values)], tmp_path / "x.csv", "csv", None)
+    assert np.loadtxt(tmp_path / "x.csv", dtype, skiprows=1).tobytes() == values.tobytes()
+
+
 def test_no_csv_cell_is_a_formula(tmp_path):
     path = saved(tmp_path, "ra,dec,=name\n1,-2,=1+1\n1,-2,@SUM(A1)\n1,-2,-A1\n1,-2,-12:30:00\n")
     cells = [line.split(",")[1:3] for line in label(path, tmp_path / "out.csv").read_text().splitlines()]

@@ -62,6 +62,7 @@ def test_a_failure_leaves_the_old_file_and_no_litter(old, tmp_path, failure, rai
     with pytest.raises(raised), staged(overwrite=True) as stage:
         stage(old).write_text("new")
         stage(tmp_path / "second.fits").write_text("half")
+        stage(tmp_path / "new" / "folders" / "third.fits").write_text("half")
         raise failure
     assert ([*tmp_path.iterdir()], old.read_text()) == ([old], "old")
 

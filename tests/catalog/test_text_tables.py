@@ -1,6 +1,8 @@
 """Text tables as people save them."""
 
+import numpy as np
 import pytest
+from astropy.table import Table
 
 from cluster_cli.catalog.readers import text_span
 from cluster_cli.errors import ClusterError
@@ -39,6 +41,12 @@ SAVED = {
 }
 
 
+@pytest.fixture(params=[25, 10**6], ids=["in pieces", "whole"])
+def any_piece_size(request, monkeypatch):
+    monkeypatch.setattr(text_span, "_PIECE_SIZE", request.param)
+
+
+@pytest.mark.usefixtures("any_piece_size")
 @pytest.mark.parametrize("text", SAVED.values(), ids=SAVED)
 def test_a_table_reads_the_same_however_it_was_saved(text, tmp_path):
     catalog = opened(saved(tmp_path, text))
@@ -77,6 +85,9 @@ def test_identifiers_keep_every_digit(tmp_path):
         ("ra,dec,1,2,3\n1.5,2.5,7,8,9\n", "2", [8]),
         ("ra,dec,flags\n1,2,0x1F\n", "flags", ["0x1F"]),
         ('ra,dec,note\n1,2,"a\nb"\n1,2,c\n', "note", ["a\nb", "c"]),
+        ('ra,dec,note\n1,2,c\n1,2, "a,\n\n# b"\n\n', "note", ["c", "a,\n\n# b"]),
+        ('ra dec note\n1 2 "a\t ""é"""\n 1  2 3"\n1 2 ""\n', "note", ['a\t "é"', '3"', None]),
+        ("ra,dec,n\n1,2,+5\n1,2,0\n", "n", [5, 0]),
     ],
 )
 def test_odd_headers_and_cells(text, name, values, tmp_path):
@@ -142,6 +153,31 @@ def test_a_table_reads_the_same_in_pieces_of_any_size(piece_size, tmp_path, monk
     ]
 
 
+@pytest.mark.usefixtures("any_piece_size")
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["NA", "3"], [None, 3]),
+        (["007", "1.5"], [7.0, 1.5]),
+        (["True", ""], [True, None]),
+        (["1", str(2**64 - 1)], [1, 2**64 - 1]),
+        (["-1", str(2**64 - 1)], ["-1", str(2**64 - 1)]),
+        (["1.50", "x"], ["1.50", "x"]),
+    ],
+)
+def test_a_columns_type_suits_its_first_and_its_last_rows(cells, values, tmp_path):
+    text = "ra,dec,x\n" + "".join(f"1.5,2.5,{cell}\n" * 9 for cell in cells)
+    assert repr(opened(saved(tmp_path, text)).column("x").tolist()) == repr([values[0]] * 9 + [values[1]] * 9)
+
+
+@pytest.mark.parametrize("separator", ", ")
+def test_floats_are_rounded_as_python_rounds_them(separator, tmp_path):
+    rng = np.random.default_rng(0)
+    cells = [f"{rng.integers(2**62)}.{rng.integers(2**62)}e{rng.integers(-340, 280)}" for _ in range(500)]
+    text = "".join(f"{cell}{separator}1\n" for cell in ["x", *cells])
+    assert opened(saved(tmp_path, text)).column("x").tolist() == list(map(float, cells))
+
+
 def test_a_first_row_of_blanks_is_still_a_row(tmp_path):
     assert positions(saved(tmp_path, "name\tra\tdec\nx\t\t\n\t1.5\t2.5\n")).usable.tolist() == [False, True]
 
@@ -184,6 +220,25 @@ def test_vizier_gives_units_ucds_and_several_tables(tmp_path):
     assert opened(path, hdu="X").n_rows == opened(path, hdu="1").n_rows == 1
 
 
+@pytest.mark.usefixtures("any_piece_size")
+@pytest.mark.parametrize("format", ["ipac", "mrt", "ecsv"])
+@pytest.mark.parametrize("word", ["------LP 704", "é 007"])
+def test_what_astropy_writes_comes_back(format, word, tmp_path):
+    table = Table({"name": [word, "x"] * 5, "ra": np.arange(10) / 8, "n": np.ma.masked_equal([2**60, 0] * 5, 0)})
+    table["ra"].unit = "deg"
+    table.write(tmp_path / "table.txt", format=f"ascii.{format}")
+    catalog = opened(tmp_path / "table.txt")
+    assert [catalog.column(name).tolist() for name in table.colnames] == [c.tolist() for c in table.itercols()]
+    assert catalog.heading("ra").unit == "deg"
+
+
+def test_an_ecsv_that_belies_its_header_is_refused(tmp_path):
+    header = "# %ECSV 1.0\n# ---\n# datatype:\n# - {name: a, datatype: int8}\n# - {name: b, datatype: int8}\n"
+    for rows, words in {"a b\n1 300\n": "column b .*300", "b a\n1 2\n": "names", "a b\n1\n": "line 7"}.items():
+        with pytest.raises(ClusterError, match=words):
+            opened(saved(tmp_path, header + rows))
+
+
 @pytest.mark.parametrize(
     ("text", "format"),
     [
@@ -197,6 +252,7 @@ def test_standard_text_formats(text, format, tmp_path):
     assert positions(saved(tmp_path, text)).dec.tolist() == [2.5]
 
 
+@pytest.mark.usefixtures("any_piece_size")
 @pytest.mark.parametrize(
     ("content", "words"),
     [
@@ -205,6 +261,8 @@ def test_standard_text_formats(text, format, tmp_path):
         (b"id,ra,dec,z\n1,1.5,2.5,0.1,17.5\n2,1.6,2.6,0.1,18.5\n", "line 2 has 5 cells where the table has 4"),
         (b"ra,dec,z,note\n1.5,2.5,0.1\n1.6,2.6,0.1\n", "line 2 has 3 cells where the table has 4"),
         (b'ra,dec,name\n1,2,a\n1,2,"b\n1,2,c\n', "quote opened in line 3"),
+        (b'ra dec name\r\n1 2 a\r\n# "\r\n1 2 "b\r\n1 2 c\r\n', "quote opened in line 4"),
+        (CLEAN.encode() + b"4,1.5,2.5,\xe9\n", "save it as UTF-8"),
         (CLEAN.encode("utf-16"), "save it as UTF-8"),
         (b"<!DOCTYPE html><html>404</html>", "web page"),
         (HEADER.encode(), "no rows"),

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cluster_cli.catalog.cells import parse_numbers, with_nulls
+from cluster_cli.arrays import Floats
+from cluster_cli.catalog.cells import parse_number, parse_numbers, with_nulls
 from cluster_cli.catalog.readers.fits_header import RECORD_CARD, Hdu, read_hdus
 from cluster_cli.catalog.source import Source
 from cluster_cli.catalog.table import Catalog, Heading, MemoryCatalog, Record, distinct_names, parse_record
@@ -20,6 +21,7 @@ STORAGE = {"L": "u1", "X": "u1", "A": "S1", "B": "u1", "I": ">i2", "J": ">i4", "
 STORAGE |= {"E": ">f4", "D": ">f8", "C": ">c8", "M": ">c16", "P": ">u4", "Q": ">u8"}
 # The TZERO by which each integer type stands for its twin of the other signedness.
 TWIN_ZERO = {"B": -(1 << 7), "I": 1 << 15, "J": 1 << 31, "K": 1 << 63}
+_FORTRAN_REAL = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+))(?:[EeDd]?([-+]?\d+))?")
 
 
 def read_tables(source: Source) -> list[Catalog]:
@@ -58,6 +60,7 @@ class _Field:
     zero: float
     null: Any
     descriptor: str = ""  # P or Q, where the cells lie in the heap.
+    decimals: int = 0  # In an ASCII table, of a number that is written without its point.
 
     def decode(self, raw: NDArray[np.uint8]) -> NDArray[Any]:
         """Values from the (rows, width) bytes of a binary table."""
@@ -80,8 +83,19 @@ class _Field:
         text = np.strings.strip(text)
         nulls = (text == b"") | (text == str(self.null).strip().encode())
         text = np.where(nulls, b"0", text)
-        values = text.astype(np.int64) if self.code == "I" else parse_numbers(text.astype(str))
+        values = text.astype(np.int64) if self.code == "I" else self._reals(text)
         return with_nulls(self._scaled(values), nulls)
+
+    def _reals(self, text: NDArray[np.bytes_]) -> Floats:
+        """FITS 4.0, section 7.2.5: an exponent may have a D or a bare sign, and the decimal point may be implied."""
+        values = np.empty(len(text))
+        is_plain = (np.strings.find(text, b".") >= 0) | (not self.decimals)
+        values[is_plain] = parse_numbers(text[is_plain])
+        for row in np.flatnonzero(~is_plain | np.isnan(values)).tolist():
+            match = _FORTRAN_REAL.fullmatch(cell := text[row].decode("latin-1"))
+            shift = 0 if "." in cell else self.decimals
+            values[row] = float(f"{match[1]}e{int(match[2] or 0) - shift}") if match else parse_number(cell)
+        return values
 
     def _scaled(self, values: NDArray[Any]) -> NDArray[Any]:
         if self.scale == 1 and self.zero == 0:
@@ -128,8 +142,9 @@ class FitsCatalog(Catalog):
         form = str(self._card(column, "TFORM")).strip().upper()
         scaling = self._card(column, "TSCAL", default=1), self._card(column, "TZERO", default=0)
         null = self._card(column, "TNULL")
-        if self.is_ascii and (match := re.match(r"([AIFED])(\d+)", form)):
-            return _Field(self._card(column, "TBCOL") - 1, int(match[2]), match[1], (), *scaling, null)
+        if self.is_ascii and (match := re.match(r"([AIFED])(\d+)(?:\.(\d+))?", form)):
+            offset, decimals = self._card(column, "TBCOL") - 1, int(match[3] or 0)
+            return _Field(offset, int(match[2]), match[1], (), *scaling, null, decimals=decimals)
         if not (match := re.match(r"(\d*)([PQ]?)([LXABIJKEDCM])", form)):
             raise ClusterError(f"column {column} of HDU {self.number} has the unknown format {form!r}")
         repeat, descriptor, code = int(match[1] or 1), match[2], match[3]

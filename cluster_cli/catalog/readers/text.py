@@ -23,7 +23,7 @@ _VIZIER_COLUMN = re.compile(r"#Column\t([^\t]*)\t[^\t]*\t(.*?)\s*(?:\[ucd=(.*)\]
 
 def read_tables(source: Source) -> list[Catalog]:
     text = Span.of(source)
-    beginning = next(text.pieces()).read()[1:].decode()
+    beginning = text.beginning
     if re.match(r"(?i)\s*(<!DOCTYPE html|<html|[{\[]\s*[\"{\[])", beginning):
         raise ClusterError("a web page or JSON, not a catalog; save the table as FITS, VOTable or CSV")
     for pattern, read in text_standards.READERS.items():
@@ -37,8 +37,7 @@ def _read_delimited(text: Span, layout: Layout) -> Catalog:
     try:
         return DelimitedCatalog(text, layout, needs_colons=False)
     except UnevenRowError:
-        beginning = next(text.pieces()).read().decode()
-        if layout.separator != " " or with_colons(beginning) == beginning:
+        if layout.separator != " " or with_colons(text.beginning) == text.beginning:
             raise
     layout = find_layout((with_colons(line), end) for line, end in text.lines()) or layout
     return DelimitedCatalog(text, layout, needs_colons=True)

@@ -14,7 +14,7 @@ from cluster_cli.catalog.table import Heading, distinct_names
 
 # Blank rows, rules, comments, and the marks that end a table. Spreadsheets write #N/A or #REF! for a missing cell.
 COMMENT = r"#(?!N/A|[A-Z/0]{3,5}[!?])"
-SKIPPED_LINE = rf'[-=+ \t,;|:"`\x1a]*+|[ \t]*{COMMENT}.*|\(\d+ rows?.*\)|\[EOD\]'
+SKIPPED_LINE = rf'[-=+ \t,;|:"`\x1a]*|[ \t]*{COMMENT}.*|\(\d+ rows?.*\)|\[EOD\]'
 
 _SEPARATORS = "\t;|, "  # In order of preference: a comma or a space may also stand inside a cell.
 _SAMPLE_LINES, _SAMPLE_COLUMNS = 60, 100

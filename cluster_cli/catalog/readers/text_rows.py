@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from cluster_cli.catalog.readers.arrow import TEXT, text_array
+from cluster_cli.catalog.readers.arrow import TEXT, from_numbers, text_array
 from cluster_cli.catalog.readers.text_layout import COMMENT, split_line
-from cluster_cli.catalog.readers.text_span import Span
+from cluster_cli.catalog.readers.text_span import Span, count_of
 from cluster_cli.errors import ClusterError
 
 # 12 30 49.4 +12 23 28, under a header that has two names for it.
@@ -20,6 +20,7 @@ _SPACED_POSITION = re.compile(r"(?<!\S)([012]?\d) +([0-5]?\d) +([\d.]+)[ \t]+([-
 _REST_OF_QUOTE = r'[^"]*+(?:""[^"]*+)*+"'
 _QUOTE_AFTER_SPACE = re.compile(rf'("(?<=\s"){_REST_OF_QUOTE})'.encode())
 _COMMENTED_ROW = re.compile(rf"\n{COMMENT}(?!Table|INFO|END)\S".encode())
+_SOLID = bytes.maketrans(b' \t\n"', b"____")
 
 
 class UnevenRowError(ClusterError):
@@ -49,69 +50,96 @@ class DelimitedRows:
         self.n_commented[piece.start] = len(_COMMENTED_ROW.findall(text)) if b"#" in text else 0
         if (rows := self._rows(text)).isspace():
             return [text_array([])] * self.width
-        names = list(map(str, range(self.width)))
-        try:
-            table = csv.read_csv(
-                pa.BufferReader(rows),
-                csv.ReadOptions(column_names=names, use_threads=False, block_size=len(rows)),
-                csv.ParseOptions(delimiter=self.separator, newlines_in_values=True),
-                csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, TEXT)),
-            )
-        except pa.ArrowInvalid:
-            raise UnevenRowError(self._fault(piece)) from None
-        if b'"' in rows:
-            # Arrow takes whatever follows an unclosed quote for the last cell.
-            if table[-1][-1].as_py().endswith("\n") and not rows.endswith(b'\n"\n'):
-                raise ClusterError(self._fault(piece))
-            self.has_line_breaks |= rows.count(b"\n") > table.num_rows + 1
-        return [pc.utf8_trim_whitespace(column.combine_chunks()) for column in table.columns]
+        columns = _spaced(rows, self.width) if self.separator == " " else _separated(rows, self.width, self.separator)
+        if not columns:
+            raise UnevenRowError(self._fault(piece))
+        self.has_line_breaks |= count_of("\n", rows) > len(columns[0]) + 1
+        return _trimmed(columns, rows)
 
     def _rows(self, text: bytes) -> bytes:
-        """Without the other lines, and without the padding that would hide a quote or make empty cells."""
-        is_spaced = self.separator == " "
-        skipped = rf"\n(?:{self.skipped})(?=\n)"
-        if re.search(skipped.encode(), text) or (not is_spaced and b'"' in text and b' "' in text):
-            text = re.sub(rf'{self._cell_start}("{_REST_OF_QUOTE})|{skipped}'.encode(), rb"\1", text)
-        if self.needs_colons:
-            text = with_colons(text.decode()).encode()
-        return _single_spaced(text) if is_spaced else text
+        """Without the other lines, and without the padding that would hide a quote."""
+        if _may_have_line(text, self.skipped) or (self.separator != " " and b'"' in text and b' "' in text):
+            quoted_or_skipped = rf'{self._cell_start}("{_REST_OF_QUOTE})|\n(?:{self.skipped})(?=\n)'
+            text = re.sub(quoted_or_skipped.encode(), rb"\1", text)
+        return with_colons(text.decode()).encode() if self.needs_colons else text
+
+    @property
+    def _cell_start(self) -> str:
+        return r"(?<=\s)" if self.separator == " " else rf"(?<=[\n{self.separator}]) *+"
 
     def _fault(self, piece: Span) -> str:
         """What is wrong with the first row that does not fit."""
-        text, first = piece.read().decode(), piece.first_line_number
-        letter = rf'{self._cell_start}(?:"{_REST_OF_QUOTE}|(?P<open>"))|.'
-        for row in re.finditer(rf"\n(?:(?:{self.skipped})(?=\n)|(?P<cells>(?:{letter})+))", text):
+        text = piece.read().decode()
+        step = rf'{self._cell_start}(?:"{_REST_OF_QUOTE}|(?P<open>"))|.'
+        for row in re.finditer(rf"\n(?:(?:{self.skipped})(?=\n)|(?P<cells>(?:{step})+))", text):
             line = (row["cells"] or "").replace("\n", " ")
             count = len(split_line(with_colons(line) if self.needs_colons else line, self.separator))
             if row["open"] or (line and count != self.width):
-                number = first + text.count("\n", 0, row.start())
+                number = piece.first_line_number + text.count("\n", 0, row.start())
                 if row["open"]:
                     return f"a quote opened in line {number} is never closed"
                 hint = "; put quotes round cells that hold spaces" * (self.separator == " " and count > self.width)
                 return f"line {number} has {count} cells where the table has {self.width}: {line[:50]!r}{hint}"
         return "the rows differ in their number of cells; look for an unclosed quote"
 
-    @property
-    def _cell_start(self) -> str:
-        return r"(?<=\s) *+" if self.separator == " " else rf"(?<=[\n{self.separator}]) *+"
+
+def _separated(rows: bytes, width: int, separator: str) -> list[Any]:
+    """No columns, where a row has another width or a quote is left open."""
+    names = list(map(str, range(width)))
+    try:
+        table = csv.read_csv(
+            pa.BufferReader(rows),
+            csv.ReadOptions(column_names=names, use_threads=False, block_size=len(rows)),
+            csv.ParseOptions(delimiter=separator, newlines_in_values=True),
+            csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, TEXT)),
+        )
+    except pa.ArrowInvalid:
+        return []
+    # Arrow takes whatever follows an unclosed quote for the last cell.
+    is_open = table[-1][-1].as_py().endswith("\n") and not rows.endswith(b'\n"\n')
+    return [] if is_open else [column.combine_chunks() for column in table.columns]
 
 
-def _single_spaced(text: bytes) -> bytes:
-    """One space between cells, and none at the ends of lines. Quoted cells stay as they are."""
-    parts = _QUOTE_AFTER_SPACE.split(text) if b'"' in text else [text]
-    codes = np.frombuffer(b"\0".join(parts[::2]).replace(b"\t", b" "), np.uint8)
-    is_space = codes == ord(" ")
-    is_needed = np.append(True, ~(is_space[1:] & (is_space | (codes == ord("\n")))[:-1]))
-    parts[::2] = codes[is_needed].tobytes().replace(b" \n", b"\n").split(b"\0")
-    return b"".join(parts)
+def _spaced(rows: bytes, width: int) -> list[Any]:
+    """As `_separated`, for runs of white space, which Arrow's reader does not take."""
+    parts = _QUOTE_AFTER_SPACE.split(rows) if b'"' in rows else [rows]
+    if quoted := parts[1::2]:
+        parts[1::2] = b"\0".join(quoted).translate(_SOLID).split(b"\0")
+    codes = np.frombuffer(b"".join(parts), np.uint8)
+    is_white = codes <= ord(" ")
+    starts = np.flatnonzero(is_white[:-1] > is_white[1:]) + 1
+    counts = np.diff(np.searchsorted(starts, np.flatnonzero(codes == ord("\n"))))
+    if (counts != width).any() or (codes[starts] == ord('"')).any():
+        return []
+    ends = pa.py_buffer(np.append(starts, len(rows)).astype(np.int64, copy=False))
+    cells = pa.Array.from_buffers(TEXT, len(starts), [None, ends, pa.py_buffer(rows)])  # Each with the space after it.
+    columns = [cells.take(from_numbers(np.arange(index, len(cells), width))) for index in range(width)]
+    return list(map(_unquoted, columns)) if quoted else columns
+
+
+def _unquoted(cells: Any) -> Any:
+    if not (is_quoted := pc.starts_with(cells, '"')).true_count:
+        return cells
+    inner = pc.utf8_slice_codeunits(pc.ascii_rtrim_whitespace(cells), 1, -1)
+    return pc.if_else(is_quoted, pc.replace_substring(inner, '""', '"'), cells)
 
 
 def fixed_width_cells(extents: Sequence[tuple[int, int]], skipped: str, piece: Span) -> list[Any]:
     """`extents` are the first character of each column, from 0, and the one after its last."""
-    text = re.sub(rf"\n(?:{skipped})(?=\n)".encode(), b"", piece.read())
+    if _may_have_line(text := piece.read(), skipped):
+        text = re.sub(rf"\n(?:{skipped})(?=\n)".encode(), b"", text)
     lines = pc.split_pattern(text_array([text]), "\n").flatten()[1:-1]
     if text.isascii():  # Finding a byte takes one step; finding a character, one for each before it.
-        columns = (pc.binary_slice(lines.view(pa.large_binary()), *extent).view(TEXT) for extent in extents)
+        columns = [pc.binary_slice(lines.view(pa.large_binary()), *extent).view(TEXT) for extent in extents]
     else:
-        columns = (pc.utf8_slice_codeunits(lines, *extent) for extent in extents)
-    return list(map(pc.utf8_trim_whitespace, columns))
+        columns = [pc.utf8_slice_codeunits(lines, *extent) for extent in extents]
+    return _trimmed(columns, text)
+
+
+def _may_have_line(text: bytes, pattern: str) -> bool:
+    """Arrow's regular expressions search ten times as fast as Python's, but cannot look ahead."""
+    return bool(pc.match_substring_regex(text_array([text]), rf"\n(?:{pattern.replace(COMMENT, '#')})\n").true_count)
+
+
+def _trimmed(columns: list[Any], text: bytes) -> list[Any]:
+    return list(map(pc.ascii_trim_whitespace if text.isascii() else pc.utf8_trim_whitespace, columns))

@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
+import numpy as np
+
 from cluster_cli.catalog.source import Source
 from cluster_cli.errors import ClusterError
 
 _PIECE_SIZE = 1 << 22
+_HEADER_SIZE = 1 << 20
 _LINE = re.compile(rb"(?!\Z)([^\r\n]*+)(?:\r\n?|\n|\Z)")
 _CLOSING_LINE = re.compile(rb'[^"]*+"(?:[^"\r\n]|"[^"]*+")*+(?:\r\n?|\n)')
 
@@ -29,6 +32,11 @@ class Span:
     def raw(self) -> memoryview:
         return self.source.view(self.start, self.stop - self.start).data
 
+    @property
+    def beginning(self) -> str:
+        """Enough to hold any header."""
+        return re.sub(r"\r\n?", "\n", str(self.raw[:_HEADER_SIZE], "utf-8", "replace")) + "\n"
+
     def after(self, place: int) -> "Span":
         return replace(self, start=max(self.start, place))
 
@@ -48,7 +56,7 @@ class Span:
         rest = self
         while line := _LINE.match(raw := rest.raw, _PIECE_SIZE):
             size = line.end()
-            if bytes(raw[:size]).count(b'"') % 2 and (closing := _CLOSING_LINE.match(raw, size, size + _PIECE_SIZE)):
+            if count_of('"', raw[:size]) % 2 and (closing := _CLOSING_LINE.match(raw, size, size + _PIECE_SIZE)):
                 size = closing.end()
             yield replace(rest, stop=rest.start + size)
             rest = rest.after(rest.start + size)
@@ -61,7 +69,11 @@ class Span:
 
     @property
     def first_line_number(self) -> int:
-        return 1 + sum(piece.read().count(b"\n") - 1 for piece in Span(self.source, 0, self.start).pieces())
+        return 1 + sum(count_of("\n", piece.read()) - 1 for piece in Span(self.source, 0, self.start).pieces())
+
+
+def count_of(letter: str, text: bytes | memoryview) -> int:
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord(letter)))  # Far quicker than bytes.count.
 
 
 def _checked(text: bytes) -> bytes:

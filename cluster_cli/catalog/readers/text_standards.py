@@ -19,8 +19,8 @@ from cluster_cli.catalog.readers.yaml_header import described_heading, parse_hea
 from cluster_cli.catalog.table import Catalog
 from cluster_cli.errors import ClusterError
 
-_COMMENT = r"[ \t]*+(?:#.*)?"
-_IPAC_HEADER = r"[ \t]*+(?:[|\\].*)?"
+_COMMENT = r"[ \t]*(?:#.*)?"
+_IPAC_HEADER = r"[ \t]*(?:[|\\].*)?"
 _ECSV_TYPES = {name: pa.type_for_alias(name) for name in ("bool", "float32", "float64")} | {"string": TEXT}
 _ECSV_TYPES |= {(name := f"{u}int{bits}"): pa.type_for_alias(name) for u in ("", "u") for bits in (8, 16, 32, 64)}
 
@@ -58,7 +58,7 @@ def _read_cds(text: Span) -> Catalog:
     last = text.split_before(rb"[-=](?<=[\r\n].)[-=]{5,}+ *(?![^\r\n])")[-1]
     rule, rows_start = next(last.lines())
     header = [line for line, _ in Span(text.source, text.start, last.start).lines()]
-    return _read_fixed_width("cds", [*header, rule], text.after(rows_start), r"[ \t]*+")
+    return _read_fixed_width("cds", [*header, rule], text.after(rows_start), r"[ \t]*")
 
 
 def _read_fixed_width(format: str, header: list[str], text: Span, skipped: str) -> Catalog:
