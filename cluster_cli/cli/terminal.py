@@ -34,16 +34,19 @@ def print_table(columns: "Columns", brief: Sequence[str] = ("*",)) -> None:
         _draw([column for column in columns if any(fnmatchcase(column.name, name) for name in brief)])
         return
     click.echo("\t".join(printable(column.name) for column in columns))
-    row = "\t".join("%.10g" if column.values.dtype.kind == "f" else "%s" for column in columns)
     for start in range(0, len(columns[0].values), _BLOCK_ROWS):
-        cells = [_plain(column.values[start : start + _BLOCK_ROWS]) for column in columns]
-        click.echo("\n".join(row % values for values in zip(*cells, strict=True)))
+        block = [_texts(column.values[start : start + _BLOCK_ROWS]) for column in columns]
+        # With no colours to strip, click need not search the text for them.
+        click.echo("\n".join(map("\t".join, zip(*block, strict=True))), color=True)
 
 
-def _plain(values: Any) -> Any:
+def _texts(values: Any) -> list[str]:
+    """Numbers keep every digit, as in the files."""
+    from cluster_cli.catalog.writers.values import cells
+
     if values.dtype.kind in "US":
         return [printable(text).replace("\n", " ") for text in values.astype(str).tolist()]
-    return (values.astype(int) if values.dtype.kind == "b" else values).tolist()
+    return cells(values.astype(int) if values.dtype.kind == "b" else values)
 
 
 def _draw(columns: "Columns") -> None:
@@ -66,9 +69,9 @@ def _draw(columns: "Columns") -> None:
 
 
 def _rounded(column: "Column") -> list[str]:
-    values = _plain(column.values[:SHOWN_ROWS])
     if column.values.dtype.kind != "f":
-        return [str(value) for value in values]
+        return _texts(column.values[:SHOWN_ROWS])
+    values = column.values[:SHOWN_ROWS].tolist()
     largest = max((abs(value) for value in values if value == value), default=0)
     style = ".5f" if column.name in ("RA", "DEC") else ".0f" if largest >= 300 else ".2f" if largest >= 3 else ".4f"
     return [format(value, style if largest > 1e-3 else ".3g") if value == value else "" for value in values]

@@ -53,7 +53,7 @@ def test_any_kind_of_truth(run, truth, options):
 def test_a_pipe_gets_one_row_under_its_names(run):
     result = run("score", SAMPLE, "--labels", "TRUE_ID", "--min-members", 50)
     row = dict(zip(*(line.split("\t") for line in result.stdout.splitlines()), strict=True))
-    assert row["F1"] == "1"
+    assert row["F1"] == "1.0"
     assert int(row["N_TRUE"]) == np.sum(np.bincount(Table.read(SAMPLE)["TRUE_ID"]) >= 50)
 
 
