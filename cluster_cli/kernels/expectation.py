@@ -5,22 +5,21 @@ the number that overlap, not K. The points of a small node are then handled side
 """
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from cluster_cli.arrays import Floats, Ints
 from cluster_cli.kernels.jit import inline, kernel
-from cluster_cli.kernels.threads import map_chunks
+from cluster_cli.kernels.threads import thread_map
 from cluster_cli.kernels.tree import MAX_DEPTH, Tree
-
-Result = TypeVar("Result")
 
 BLOCK = 64  # No leaf of the tree may be larger.
 _LANES = 16  # Blocks are padded to a multiple of this, which leaves the vector loops no slow remainder.
 # A component is dropped where its density is this many e-foldings below another's.
 EXACT, ROUGH = 26.0, 12.0
+_PARTS, _SMALL_PART, _LARGE_PART = 24, 16_384, 131_072
 
 
 class Gaussians(NamedTuple):
@@ -31,16 +30,26 @@ class Gaussians(NamedTuple):
     log_peaks: Floats  # (k,)
 
 
+class Sums(NamedTuple):
+    """Over points with responsibilities r. Those of disjoint sets of points add."""
+
+    log_likelihood: float
+    log_certainty: float  # of the largest r
+    products: Floats  # for each component, of r [1, u] [1, u]' with u = x - mean
+
+
 class Shares(NamedTuple):
     """For each point: its likeliest components, likeliest first, and the mixture's density."""
 
     components: Ints  # (n, most)
     responsibilities: Floats  # (n, most); 0 past the last component that matters
     log_density: Floats
+    rows: Ints  # its place in the input
 
 
 class _Scratch(NamedTuple):
     active: Ints  # a permutation of the components, with those that matter first
+    ceilings: Floats  # for each place in `active`, the most that its log-density can be in a node
     felt: Ints  # the places in `active` of those that prove to matter in the block
     levels: Ints  # for each node above this one: where its subtree ends, and how many matter in it
     block: Floats  # (d, BLOCK) coordinates
@@ -49,19 +58,29 @@ class _Scratch(NamedTuple):
     totals: Floats  # and the sum of its terms
 
 
-def weighted_sums(tree: Tree, gaussians: Gaussians, cutoff: float = EXACT) -> tuple[float, Floats]:
-    """The log-likelihood, and for each component the sum of r [1, u] [1, u]' with u = x - mean."""
+class _Part(NamedTuple):
+    """A subtree, and the components that can matter in it. Only they cost it any time or memory."""
+
+    root: int
+    components: Ints
+    gaussians: Gaussians
+
+
+def weighted_sums(tree: Tree, gaussians: Gaussians, cutoff: float = EXACT) -> Sums:
     k, d = gaussians.means.shape
 
-    def add_up(start: int, stop: int) -> tuple[float, Floats]:
-        sums = np.zeros((k, d + 1, d + 1))
-        return _walk(tree, start, stop, gaussians, cutoff, _scratch(k, d), sums, _NO_SHARES), sums
+    def add_up(part: _Part) -> Sums:
+        own = np.zeros((len(part.components), d + 1, d + 1))
+        return Sums(*_walk(tree, part.root, part.gaussians, cutoff, _scratch(len(own), d), own, _NO_SHARES), own)
 
-    (log_likelihood, sums), *others = _in_chunks(add_up, len(tree.points))
-    for more_likelihood, more_sums in others:
-        log_likelihood += more_likelihood
-        sums += more_sums
-    return log_likelihood, sums
+    if len(tree.points) <= _SMALL_PART:
+        return add_up(_Part(0, np.arange(k), gaussians))
+    parts = list(_parts(tree, gaussians, cutoff, 0, np.arange(k)))
+    likelihoods, certainties, products = zip(*thread_map(add_up, parts), strict=True)
+    total = np.zeros((k, d + 1, d + 1))
+    for part, own in zip(parts, products, strict=True):
+        total[part.components] += own
+    return Sums(sum(likelihoods), sum(certainties), total)
 
 
 def map_shares(
@@ -74,29 +93,35 @@ def map_shares(
     """The arrays that `use` makes of the points' `most` largest shares, a run of points at a time."""
     k, d = gaussians.means.shape
 
-    def share_out(start: int, stop: int) -> tuple[np.ndarray, ...]:
-        shape = stop - start, most
-        shares = Shares(np.zeros(shape, np.int64), np.zeros(shape), np.empty(stop - start))
-        _walk(tree, start, stop, gaussians, cutoff, _scratch(k, d), _NO_SUMS, shares)
-        return use(shares)
+    def share_out(part: _Part) -> tuple[np.ndarray, ...]:
+        rows = tree.order[tree.start[part.root] : tree.stop[part.root]]
+        shares = Shares(np.zeros((len(rows), most), np.int64), np.zeros((len(rows), most)), np.empty(len(rows)), rows)
+        _walk(tree, part.root, part.gaussians, cutoff, _scratch(len(part.components), d), _NO_SUMS, shares)
+        return use(shares._replace(components=part.components[shares.components]))
 
-    return [np.concatenate(runs) for runs in zip(*_in_chunks(share_out, len(tree.points)), strict=True)]
+    parts = list(_parts(tree, gaussians, cutoff, 0, np.arange(k)))
+    return [np.concatenate(runs) for runs in zip(*thread_map(share_out, parts), strict=True)]
 
 
 _NO_SUMS = np.empty((0, 0, 0))
-_NO_SHARES = Shares(np.empty((0, 0), np.int64), np.empty((0, 0)), np.empty(0))
+_NO_SHARES = Shares(np.empty((0, 0), np.int64), np.empty((0, 0)), np.empty(0), np.empty(0, np.int64))
 
 
-def _in_chunks(work: Callable[[int, int], Result], count: int) -> list[Result]:
-    # Each chunk has sums of its own for every component, so there are never many chunks.
-    chunks = min(-(-count // 8192), 64)
-    return map_chunks(work, count, -(-count // chunks))
+def _parts(tree: Tree, gaussians: Gaussians, cutoff: float, node: int, components: Ints) -> Iterator[_Part]:
+    """Pieces of a node for the threads to share, in the tree's order."""
+    if tree.stop[node] - tree.start[node] <= min(max(len(tree.points) // _PARTS, _SMALL_PART), _LARGE_PART):
+        yield _Part(node, components, Gaussians(*(array.take(components, axis=0) for array in gaussians)))
+        return
+    for child in (node + 1, int(tree.skip[node + 1])):
+        active = components.copy()
+        count = _prune(tree, child, gaussians, cutoff, active, np.empty(len(active)))
+        yield from _parts(tree, gaussians, cutoff, child, active[:count])
 
 
 def _scratch(k: int, d: int) -> _Scratch:
     rows = np.empty((d + k + 2, BLOCK))
     felt, levels = np.empty(k, np.int64), np.empty((MAX_DEPTH, 2), np.int64)
-    return _Scratch(np.arange(k), felt, levels, rows[:d], rows[d:-2], rows[-2], rows[-1])
+    return _Scratch(np.arange(k), np.empty(k), felt, levels, rows[:d], rows[d:-2], rows[-2], rows[-1])
 
 
 @inline
@@ -110,12 +135,11 @@ def _exp(x: float) -> float:
     return y
 
 
-@inline
-def _prune(tree: Tree, node: int, gaussians: Gaussians, cutoff: float, scratch: _Scratch, count: int) -> int:
-    """Move to the front those of the first `count` components that can matter in the node; count them."""
-    active, ceilings = scratch.active, scratch.terms
+@kernel
+def _prune(tree: Tree, node: int, gaussians: Gaussians, cutoff: float, active: Ints, ceilings: Floats) -> int:
+    """Move to the front of `active` the components that can matter in the node, and count them."""
     assured = -np.inf
-    for slot in range(count):
+    for slot in range(len(active)):
         k = np.uint64(active[slot])
         nearest = farthest = 0.0
         for a in range(len(tree.axes)):
@@ -127,13 +151,12 @@ def _prune(tree: Tree, node: int, gaussians: Gaussians, cutoff: float, scratch: 
             gap, span = max(abs(middle) - reach, 0.0), abs(middle) + reach
             nearest += gap * gap
             farthest += span * span
-        ceilings[slot, 0] = gaussians.log_peaks[k] - nearest / 2
+        ceilings[slot] = gaussians.log_peaks[k] - nearest / 2
         assured = max(assured, gaussians.log_peaks[k] - farthest / 2)
     kept = 0
-    for slot in range(count):
-        if ceilings[slot, 0] >= assured - cutoff:
-            active[slot], active[kept] = active[kept], active[slot]
-            kept += 1
+    for slot in range(len(active)):
+        active[slot], active[np.uint64(kept)] = active[np.uint64(kept)], active[slot]
+        kept += ceilings[slot] >= assured - cutoff
     return kept
 
 
@@ -153,7 +176,7 @@ def _evaluate(gaussians: Gaussians, scratch: _Scratch, count: int, width: int, a
                 term -= whitened * whitened / 2
             row[i] = term
         for i in range(width):
-            largest[i] = max(row[i], largest[i])
+            largest[i] = np.maximum(largest[i], row[i])  # `max` compiles to a masked store, which is slow.
 
 
 @inline
@@ -175,8 +198,10 @@ def _exponentiate(scratch: _Scratch, cutoff: float, count: int, width: int) -> i
 
 
 @inline
-def _accumulate(means: Floats, scratch: _Scratch, n_felt: int, size: int, width: int, sums: Floats) -> float:
-    """Add the block's points to `sums`, and return their log-likelihood."""
+def _accumulate(
+    means: Floats, scratch: _Scratch, n_felt: int, size: int, width: int, sums: Floats
+) -> tuple[float, float]:
+    """Add the block's points to `sums`, and return their log-likelihood and log-certainty."""
     block, totals = scratch.block, scratch.totals
     log_likelihood, product = 0.0, 1.0
     for i in range(size):
@@ -199,13 +224,13 @@ def _accumulate(means: Floats, scratch: _Scratch, n_felt: int, size: int, width:
                 sums[k, b + 1, a + 1] = sums[k, a + 1, b + 1] = sums[k, a + 1, b + 1] + second
             sums[k, 0, a + 1] = sums[k, a + 1, 0] = sums[k, a + 1, 0] + first
         sums[k, 0, 0] += count
-    return log_likelihood + math.log(product)
+    return log_likelihood + math.log(product), -math.log(product)
 
 
 @inline
 def _record(scratch: _Scratch, n_felt: int, i: int, shares: Shares, row: int) -> None:
     """Sort the largest responsibilities for the block's point `i` into a row of `shares`."""
-    components, responsibilities, log_density = shares
+    components, responsibilities, log_density, _ = shares
     log_density[row] = scratch.largest[i] + math.log(scratch.totals[i])
     last = components.shape[1] - 1
     for place in range(n_felt if last >= 0 else 0):
@@ -222,41 +247,39 @@ def _record(scratch: _Scratch, n_felt: int, i: int, shares: Shares, row: int) ->
 @kernel
 def _walk(
     tree: Tree,
-    start: int,
-    stop: int,
+    root: int,
     gaussians: Gaussians,
     cutoff: float,
     scratch: _Scratch,
     sums: Floats,
     shares: Shares,
-) -> float:
-    """Fill in `sums`, or else `shares`, for the tree's rows from `start` to `stop`."""
+) -> tuple[float, float]:
+    """Fill in `sums`, or else `shares`, for the points under `root`."""
     levels = scratch.levels
-    levels[0, 0], levels[0, 1] = len(tree.skip), len(scratch.active)
-    log_likelihood, node, depth = 0.0, int(np.int64(0)), 0  # A literal 0 would compile `_prune` twice.
-    while node < len(tree.skip):
-        first = max(tree.start[node], start)
-        size = min(tree.stop[node], stop) - first
-        if size > 0:
-            while levels[depth, 0] <= node:
-                depth -= 1
-            count = _prune(tree, node, gaussians, cutoff, scratch, levels[depth, 1])
-            if size > BLOCK:
-                depth += 1
-                levels[depth, 0], levels[depth, 1] = tree.skip[node], count
-                node += 1
-                continue
-            width = (size + _LANES - 1) & -_LANES
-            for i in range(width):
-                scratch.largest[i], scratch.totals[i] = -np.inf, 0.0
-                for a in range(len(tree.axes)):
-                    scratch.block[a, i] = tree.points[np.uint64(first + min(i, size - 1)), a]
-            _evaluate(gaussians, scratch, count, width, tree.axes)
-            n_felt = _exponentiate(scratch, cutoff, count, width)
-            if len(sums):
-                log_likelihood += _accumulate(gaussians.means, scratch, n_felt, size, width, sums)
-            else:
-                for i in range(size):
-                    _record(scratch, n_felt, i, shares, first - start + i)
+    levels[0, 0], levels[0, 1] = tree.skip[root], len(scratch.active)
+    log_likelihood, log_certainty, node, depth = 0.0, 0.0, root, 0
+    while node < tree.skip[root]:
+        first, size = tree.start[node], tree.stop[node] - tree.start[node]
+        while levels[depth, 0] <= node:
+            depth -= 1
+        count = _prune(tree, node, gaussians, cutoff, scratch.active[: levels[depth, 1]], scratch.ceilings)
+        if size > BLOCK:
+            depth += 1
+            levels[depth, 0], levels[depth, 1] = tree.skip[node], count
+            node += 1
+            continue
+        width = (size + _LANES - 1) & -_LANES
+        for i in range(width):
+            scratch.largest[i], scratch.totals[i] = -np.inf, 0.0
+            for a in range(len(tree.axes)):
+                scratch.block[a, i] = tree.points[np.uint64(first + min(i, size - 1)), a]
+        _evaluate(gaussians, scratch, count, width, tree.axes)
+        n_felt = _exponentiate(scratch, cutoff, count, width)
+        if len(sums):
+            likelihood, certainty = _accumulate(gaussians.means, scratch, n_felt, size, width, sums)
+            log_likelihood, log_certainty = log_likelihood + likelihood, log_certainty + certainty
+        else:
+            for i in range(size):
+                _record(scratch, n_felt, i, shares, first - tree.start[root] + i)
         node = tree.skip[node]
-    return log_likelihood
+    return log_likelihood, log_certainty

@@ -58,17 +58,22 @@ def test_thirty_steps_match_scikit_learn(d):
     assert np.linalg.inv(fit.mixture.precisions) == pytest.approx(oracle.covariances_, abs=1e-7)
 
 
-def test_pruning_changes_no_responsibility_even_far_from_every_component():
+@pytest.mark.parametrize("n", [3000, 40_000])
+def test_pruning_changes_no_responsibility_even_far_from_every_component(n):
     rng = np.random.default_rng(0)
     mixture = random_mixture(rng, 150, reach=200)
-    tree = build_tree(np.vstack([drawn(rng, 3000, *mixture), rng.uniform(-900, 900, (200, 2))]), BLOCK)
+    tree = build_tree(np.vstack([drawn(rng, n, *mixture), rng.uniform(-900, 900, (200, 2))]), BLOCK)
     gaussians = PLANE.maximise("VVV", packed(*mixture)).gaussians
-    components, responsibilities, log_density = map_shares(tuple, tree, gaussians, 3)
+    components, responsibilities, log_density, rows = map_shares(tuple, tree, gaussians, 3)
     terms = log_terms(tree.points, *mixture)
     expected = np.exp(terms - logsumexp(terms, axis=1, keepdims=True))
     assert log_density == pytest.approx(logsumexp(terms, axis=1), rel=1e-10)
     assert responsibilities == pytest.approx(-np.sort(-expected)[:, :3], abs=1e-9)
     assert np.array_equal(components[:, 0], terms.argmax(axis=1))
+    assert np.array_equal(rows, tree.order)
+    sums = weighted_sums(tree, gaussians)
+    assert sums.log_certainty == pytest.approx(np.log(expected.max(axis=1)).sum(), rel=1e-8)
+    assert sums.products[:, 0, 0] == pytest.approx(expected.sum(axis=0), abs=1e-6)
 
 
 def test_sums_over_parts_add_up_to_the_whole():
@@ -77,7 +82,7 @@ def test_sums_over_parts_add_up_to_the_whole():
     points, gaussians = drawn(rng, 2000, *mixture), PLANE.maximise("VVV", packed(*mixture)).gaussians
     whole, first, second = (weighted_sums(build_tree(p), gaussians) for p in (points, points[:700], points[700:]))
     assert first[0] + second[0] == pytest.approx(whole[0], rel=1e-11)
-    assert first[1] + second[1] == pytest.approx(whole[1], rel=1e-8, abs=1e-7)
+    assert first.products + second.products == pytest.approx(whole.products, rel=1e-8, abs=1e-7)
 
 
 @pytest.mark.parametrize("model", MODELS)

@@ -6,24 +6,25 @@ from typing import NamedTuple
 import numpy as np
 
 from cluster_cli.arrays import Floats
-from cluster_cli.kernels.expectation import Gaussians
+from cluster_cli.kernels.expectation import Gaussians, Sums
 from cluster_cli.methods.gmm.mixture import Mixture, Space, centred
 
 # The E step over all the galaxies, wherever they are: `weighted_sums`, whose results add over parts.
-Expectation = Callable[[Gaussians], tuple[float, Floats]]
+Expectation = Callable[[Gaussians], Sums]
 
 
 class Fit(NamedTuple):
     mixture: Mixture
     log_likelihood: float
+    log_certainty: float  # the sum of the logarithms of the galaxies' largest responsibilities
     moments: Floats  # of the galaxies as this mixture shares them out
     converged: bool = False
 
 
 def step(expect: Expectation, space: Space, model: str, moments: Floats) -> Fit:
     mixture = space.maximise(model, moments)
-    log_likelihood, sums = expect(mixture.gaussians)
-    return Fit(mixture, log_likelihood, centred(sums, mixture.gaussians.means))
+    sums = expect(mixture.gaussians)
+    return Fit(mixture, sums.log_likelihood, sums.log_certainty, centred(sums.products, mixture.gaussians.means))
 
 
 def converge(expect: Expectation, space: Space, fit: Fit, tolerance: float, max_cycles: int) -> Fit:

@@ -6,10 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cluster_cli.arrays import Floats
 from cluster_cli.catalog.schema import Column, Columns
-from cluster_cli.kernels.expectation import ROUGH, Shares, map_shares
-from cluster_cli.kernels.tree import Tree
 from cluster_cli.methods.gmm.em import Fit
 
 CRITERIA = ("bic", "icl")
@@ -23,7 +20,7 @@ def bic(log_likelihood: float, degrees_of_freedom: int, n: int) -> float:
 @dataclass(frozen=True)
 class Cell:
     fit: Fit
-    tree: Tree
+    n: int  # galaxies
     degrees_of_freedom: int
 
     @cached_property
@@ -36,15 +33,11 @@ class Cell:
 
     @cached_property
     def bic(self) -> float:
-        return bic(self.fit.log_likelihood, self.degrees_of_freedom, len(self.tree.points))
+        return bic(self.fit.log_likelihood, self.degrees_of_freedom, self.n)
 
     @cached_property
     def icl(self) -> float:
-        def certainty(shares: Shares) -> tuple[Floats]:
-            return (np.log(shares.responsibilities).sum(axis=0),)
-
-        (sums,) = map_shares(certainty, self.tree, self.fit.mixture.gaussians, 1, ROUGH)
-        return self.bic + 2 * float(sums.sum())
+        return self.bic + 2 * self.fit.log_certainty
 
 
 @dataclass

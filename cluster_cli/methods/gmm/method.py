@@ -102,11 +102,15 @@ class GaussianMixture(Method):
         solution = outcome.solution
         self._require_room(n, solution.fit.mixture.k)
         clustering = solution.clustering(tree)
+        shares = solution.responsibilities(tree) if self.responsibilities else None
+        del tree  # Ranking needs its room.
         ranked_groups = rank_by_size(clustering.labels)
         clustering = outcome.reported(clustering.ranked(), field, ranked_groups)
-        if not self.responsibilities:
+        if shares is None:
             return clustering
-        return replace(clustering, galaxy_tables={"responsibilities": solution.responsibilities(tree, ranked_groups)})
+        return replace(
+            clustering, galaxy_tables={"responsibilities": solution.responsibility_columns(shares, ranked_groups)}
+        )
 
     def sample_rows(self, n: int) -> slice:
         """The rows that the search sees. A given K needs fewer than one that is to be found."""
@@ -204,8 +208,8 @@ class GaussianMixture(Method):
             yield f"K and the BIC table come from {search.n:,} of the galaxies, so poor clusters are missed; see find."
         elif search.n < n and len(search.grid.found) > 1:
             yield f"The model and the BIC table come from {search.n:,} of the galaxies."
-        if least < most == k:
-            yield f"The best K is the largest tried, {most:,}; a larger one may be better."
+        if least < most <= k + most // 100:  # A few of many components collapse.
+            yield f"The best K is the largest tried, {k:,}; a larger one may be better."
         if search.space.has_background and self.background is None:
             yield "A uniform background fits better, so field galaxies are labelled -1 (see --no-background)."
         if self.merge_modes is None and (n_peaks := len(np.unique(solution.groups))) < k:

@@ -78,7 +78,7 @@ def _without_background(mixture: Mixture) -> Gaussians:
 
 def _shares(gaussians: Gaussians, points: Floats, most: int) -> list[np.ndarray]:
     tree = build_tree(points)
-    return [in_input_order(tree, part) for part in map_shares(tuple, tree, gaussians, most)]
+    return [in_input_order(tree, part) for part in map_shares(tuple, tree, gaussians, most)[:3]]
 
 
 def _meeting_places(gaussians: Gaussians, precisions: Floats, galaxies: Floats) -> Iterator[Floats]:

@@ -101,12 +101,12 @@ class Merges:
         moments = _pooled(fit.moments[pairs[:, 0]], fit.moments[pairs[:, 1]])
         costs = overlaps + _classification_costs(space, fit, pairs, moments)
 
-        chosen, spent = [], set[int]()
+        chosen, spent = [], [False] * (k + 1)
         order = np.argsort(costs, kind="stable")
-        for place, (a, b) in zip(order.tolist(), pairs[order].tolist(), strict=True):
-            if a not in spent and b not in spent:
+        for place, a, b in zip(order.tolist(), *pairs[order].T.tolist(), strict=True):
+            if not (spent[a] or spent[b]):
                 chosen.append(place)
-                spent.update((a,) if b == k else (a, b))
+                spent[a], spent[b] = True, b < k
         return cls(fit, pairs[chosen], moments[chosen], costs[chosen])
 
     def made(self, count: int) -> Floats:

@@ -33,7 +33,7 @@ class Piles:
         mixture = fit.mixture
         if "V" not in mixture.model[:2] or len(fit.moments) == 1:
             return np.zeros(mixture.k, bool)
-        components, responsibilities, _ = map_shares(tuple, self.tree, mixture.gaussians, 1, ROUGH)
+        components, responsibilities, *_ = map_shares(tuple, self.tree, mixture.gaussians, 1, ROUGH)
         largest = np.zeros(len(fit.moments))
         np.maximum.at(largest, components[:, 0], responsibilities[:, 0] * self.sizes)
         return np.asarray(fit.moments[:, 0, 0] - largest < np.minimum(largest, _STRAYS))[: mixture.k]

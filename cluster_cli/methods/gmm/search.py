@@ -156,7 +156,8 @@ class Search:
             merges = Merges.of(self.tree, self.space, cell.fit)
             saved = cell.degrees_of_freedom - self.space.degrees_of_freedom(cell.model, cell.k - 1)
             worthwhile = int(np.count_nonzero(2 * merges.costs < saved * np.log(self.n)))
-            count = min(max(1, worthwhile, (cell.k - grid.most + 1) // 2), cell.k - grid.least)
+            surplus = cell.k - grid.most  # Half of it goes at a time, or all if that is a small part of K.
+            count = min(max(1, worthwhile, (surplus + 1) // 2, min(surplus, cell.k // 100)), cell.k - grid.least)
             higher, cell = cell, self.settle(cell.model, merges.made(count))
             if cell and higher.k <= grid.most and grid.score(cell) < grid.score(higher) + 2 * self.tolerance:
                 return
@@ -178,8 +179,10 @@ class Search:
 
     def grown(self, cell: Cell, count: int, by_splitting: bool) -> Cell:
         if by_splitting and cell.k:
-            return self.settle(cell.model, split(cell.fit, count, self.rng)) or cell
-        return self.settle(cell.model, self.sites.grown(self.tree, cell.fit, count, self.rng)) or cell
+            start = split(cell.fit, count, self.rng)
+        else:
+            start = self.sites.grown(self.tree, cell.fit, count, self.rng)
+        return self.settle(cell.model, start, hasty=not self.every_k and self.n > _SMALL) or cell
 
     # At one K
 
@@ -212,8 +215,10 @@ class Search:
         if hasty and self.n > _TINY:
             # A fit far behind the best need not be exact: EM rests once it gains a small part of the deficit.
             tolerance = max(tolerance, (self.grid.best_bic - self.cell(fit).bic) / 100)
+        cycles = _CYCLES
         while True:
-            fit = converge(self.expect, self.space, fit, tolerance, _CYCLES)
+            fit = converge(self.expect, self.space, fit, tolerance, cycles)
+            cycles //= 2  # Among thousands of components some are always collapsing.
             collapsed = np.flatnonzero(self.collapsed(fit))
             if not len(collapsed):
                 return self.grid.offer(self.cell(fit))
@@ -229,7 +234,7 @@ class Search:
         return step(self.expect, self.space, model, moments)
 
     def cell(self, fit: Fit) -> Cell:
-        return Cell(fit, self.tree, self.space.degrees_of_freedom(fit.mixture.model, fit.mixture.k))
+        return Cell(fit, self.n, self.space.degrees_of_freedom(fit.mixture.model, fit.mixture.k))
 
     @cached_property
     def sites(self) -> Sites:

@@ -7,7 +7,7 @@ import numpy as np
 from cluster_cli.arrays import Bools, Floats, Ints
 from cluster_cli.catalog.schema import FIELD_GALAXY, ID_CLUSTER, Column, Columns
 from cluster_cli.kernels.expectation import Shares, map_shares
-from cluster_cli.kernels.tree import Tree, in_input_order
+from cluster_cli.kernels.tree import Tree
 from cluster_cli.methods.base import Clustering, position_columns
 from cluster_cli.methods.gmm.em import Fit
 from cluster_cli.methods.gmm.modes import Modes
@@ -30,17 +30,21 @@ class Solution:
     def clustering(self, tree: Tree) -> Clustering:
         """The groups of any of the catalog's galaxies."""
         mixture, groups = self.fit.mixture, np.append(self.groups, FIELD_GALAXY)
+        is_joined = np.append(np.bincount(self.groups)[self.groups] > 1, False)
+        labels, (membership, uncertainty) = np.empty_like(tree.order), np.empty((2, len(tree.order)))
 
-        def choose(shares: Shares) -> tuple[Ints, Floats, Floats]:
+        def choose(shares: Shares) -> tuple[()]:
             candidates, chances = groups[shares.components], shares.responsibilities
-            if self.merged:
-                chances = np.einsum("nab,nb->na", candidates[:, :, None] == candidates[:, None], chances)
-            rows, best = np.arange(len(chances)), chances.argmax(axis=1)
-            membership = np.where(candidates == FIELD_GALAXY, 0, chances).max(axis=1)
-            return candidates[rows, best], np.minimum(membership, 1), np.maximum(1 - chances[rows, best], 0)
+            joined = np.unique(np.nonzero(is_joined[shares.components] & (chances > 0))[0])
+            is_same = candidates[joined, :, None] == candidates[joined, None]
+            chances[joined] = np.einsum("nab,nb->na", is_same, chances[joined])
+            best = np.arange(len(chances)), chances.argmax(axis=1)
+            labels[shares.rows], uncertainty[shares.rows] = candidates[best], np.maximum(1 - chances[best], 0)
+            chances[candidates == FIELD_GALAXY] = 0
+            membership[shares.rows] = np.minimum(chances[best[0], chances.argmax(axis=1)], 1)
+            return ()
 
-        parts = map_shares(choose, tree, mixture.gaussians, _POOLED if self.merged else 2)
-        labels, membership, uncertainty = (in_input_order(tree, parts.pop(0)) for _ in range(3))
+        map_shares(choose, tree, mixture.gaussians, _POOLED if is_joined.any() else 2)
         centres = self.modes.points if self.merged else mixture.gaussians.means[: mixture.k]
         weights = np.bincount(self.groups, mixture.weights[: mixture.k], len(centres))
         return Clustering(
@@ -82,22 +86,26 @@ class Solution:
             ],
         }
 
-    def responsibilities(self, tree: Tree, ranked_groups: Ints) -> Columns:
-        """A column for each component, numbered as in their table, and one for the background."""
-        mixture = self.fit.mixture
-        size = len(mixture.weights)
+    def responsibilities(self, tree: Tree) -> Floats:
+        """A row for each component, and one for the background."""
+        gaussians = self.fit.mixture.gaussians
+        dense = np.zeros((len(gaussians.means), len(tree.points)))
 
-        def spread(shares: Shares) -> tuple[Floats, ...]:
-            dense = np.zeros((size, len(shares.components)))
-            rows, ranks = np.nonzero(shares.responsibilities)
-            dense[shares.components[rows, ranks], rows] = shares.responsibilities[rows, ranks]
-            return tuple(dense)
+        def spread(shares: Shares) -> tuple[()]:
+            felt = np.nonzero(shares.responsibilities)
+            dense[shares.components[felt], shares.rows[felt[0]]] = shares.responsibilities[felt]
+            return ()
 
-        columns = map_shares(spread, tree, mixture.gaussians, size)
-        sources = [*self.numbering(ranked_groups)[0], *range(mixture.k, size)]
+        map_shares(spread, tree, gaussians, len(dense))
+        return dense
+
+    def responsibility_columns(self, responsibilities: Floats, ranked_groups: Ints) -> Columns:
+        """Numbered as the components are in their table."""
+        k = self.fit.mixture.k
+        sources = [*self.numbering(ranked_groups)[0], *range(k, len(responsibilities))]
         return [
-            Column(f"P_{name}", in_input_order(tree, columns[source]), "", "stat.probability")
-            for name, source in zip([*range(mixture.k), "FIELD"], sources, strict=False)
+            Column(f"P_{name}", responsibilities[source], "", "stat.probability")
+            for name, source in zip([*range(k), "FIELD"], sources, strict=False)
         ]
 
 

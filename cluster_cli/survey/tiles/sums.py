@@ -11,7 +11,7 @@ import numpy as np
 
 from cluster_cli import progress
 from cluster_cli.arrays import Floats, spread_rows
-from cluster_cli.kernels.expectation import BLOCK, Gaussians, weighted_sums
+from cluster_cli.kernels.expectation import BLOCK, Gaussians, Sums, weighted_sums
 from cluster_cli.kernels.kmeans import MAX_ITERATIONS, STILL, Fit, Lloyd, coast, descend
 from cluster_cli.kernels.lloyd import INERTIA
 from cluster_cli.kernels.tree import build_tree
@@ -53,9 +53,9 @@ def gaussian_mixture(method: GaussianMixture, survey: Survey, seed: int) -> Stit
     require_distinct(sample.points, method.k_range[0])
     indices = _indexed(survey, partial(build_tree, leaf_size=BLOCK))
 
-    def expect(gaussians: Gaussians) -> tuple[float, Floats]:
-        likelihoods, sums = zip(*survey.workers.map(partial(_expect, gaussians), indices), strict=True)
-        return sum(likelihoods), np.asarray(sum(sums))
+    def expect(gaussians: Gaussians) -> Sums:
+        likelihoods, certainties, products = zip(*survey.workers.map(partial(_expect, gaussians), indices), strict=True)
+        return Sums(sum(likelihoods), sum(certainties), np.asarray(sum(products)))
 
     outcome = method.solve(sample, survey.count, expect, seed)
     parts = survey.each_tile(partial(_likeliest, outcome.solution), "Labelling")
@@ -94,7 +94,7 @@ def _tally(centres: Floats, index: Path) -> Floats:
     return lloyd.tally(centres)
 
 
-def _expect(gaussians: Gaussians, index: Path) -> tuple[float, Floats]:
+def _expect(gaussians: Gaussians, index: Path) -> Sums:
     return weighted_sums(joblib.load(index, mmap_mode="c"), gaussians)
 
 
