@@ -5,6 +5,7 @@
 
 import time
 from functools import partial
+from itertools import count
 
 import numpy as np
 
@@ -25,13 +26,13 @@ SIZES = {"10^3": (10**3, 4), "10^5": (10**5, 4), "10^7": (10**7, 4), "300 column
 
 def checked(work, check):
     """`work` is timed, and `check` sees the first of its results."""
-    unseen = [check]
+    runs = count()
 
     def run():
         started = time.perf_counter()
         result = work()
         seconds = time.perf_counter() - started
-        if unseen and not unseen.pop()(result):
+        if next(runs) == 0 and not check(result):
             raise AssertionError("a value has changed")
         return Timed(seconds)
 

@@ -21,6 +21,7 @@ _SEXAGESIMAL = re.compile(
 )
 # Text that a spreadsheet would run. Signed numbers and sexagesimal angles are not such.
 _FORMULA = re.compile(r"'*(?:[=@\t\r]|[-+](?![-\d\s.,:dhms°'\"]*$))")
+FORMULA_STARTS = "'=@\t\r-+"
 
 
 def as_text(values: NDArray[Any]) -> NDArray[np.str_]:

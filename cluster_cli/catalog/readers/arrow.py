@@ -73,5 +73,16 @@ def to_numpy(array: Any) -> NDArray[Any]:
     elif "binary" in str(kind):
         values = np.array([cell or b"" for cell in array.to_pylist()], bytes)
     else:
-        values = np.array([cell or "" for cell in array.cast(TEXT).to_pylist()], str)
+        values = _unicode(array.cast(TEXT))
     return with_nulls(values, nulls)
+
+
+def _unicode(text: Any) -> NDArray[np.str_]:
+    """NumPy's text is UTF-32, padded with NULs."""
+    if text.null_count == len(text):
+        return np.zeros(len(text), "U1")
+    import pyarrow.compute as pc  # A Parquet file of numbers is read without it.
+
+    width = max(1, pc.max(pc.utf8_length(text)).as_py())
+    padded = pc.utf8_rpad(text.fill_null(text_array([b""])[0]), width, "\0")
+    return np.frombuffer(str(padded.buffers()[2], "utf-8").encode("utf-32-le"), f"<U{width}", len(text))

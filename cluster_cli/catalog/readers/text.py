@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -69,4 +70,4 @@ class DelimitedCatalog(ArrowCatalog):
             self.notes = (f"skipped {n_commented:,} of the lines among the rows, for starting with #",)
 
     def csv_lines(self) -> Iterator[str]:
-        return (line for piece in self._pieces if self._is_plain_csv for line in self._rows.lines(piece))
+        return chain.from_iterable(map(self._rows.lines, self._pieces if self._is_plain_csv else ()))

@@ -1,14 +1,15 @@
 """Comma-separated text that spreadsheets take as it is."""
 
-import re
 from itertools import islice
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
-from cluster_cli.catalog.cells import guard_formula
+import numpy as np
+from numpy.typing import NDArray
+
+from cluster_cli.arrays import Bools
+from cluster_cli.catalog.cells import FORMULA_STARTS, as_text, guard_formula
 from cluster_cli.catalog.table import Catalog, Labelled
-from cluster_cli.catalog.writers.values import cells, nested_obstacle
-
-_NEEDS_QUOTES = re.compile(r'[,;"\r\n\t]|^[\s#]|\s$')
+from cluster_cli.catalog.writers.values import cells, filled, has_any, joined_rows, nested_obstacle, respelled
 
 
 def obstacle(catalog: Catalog, index: int) -> str:
@@ -18,7 +19,7 @@ def obstacle(catalog: Catalog, index: int) -> str:
 
 def write(table: Labelled, file: BinaryIO) -> None:
     """The rows of a CSV input are copied where they can be, so that each cell keeps its spelling."""
-    write_rows(file, ",", [[_quoted(name)] for name in table.names])
+    write_rows(file, ",", [[name] for name in _text_cells(np.array(table.names))])
     lines = table.base.csv_lines()
     for start, stop in table.pieces():
         copied = list(islice(lines, stop - start))
@@ -29,25 +30,29 @@ def write(table: Labelled, file: BinaryIO) -> None:
 
 
 def _columns(table: Catalog, start: int, stop: int) -> list[list[str]]:
-    columns = [cells(table.stored(index, start, stop)) for index in range(len(table.names))]
-    return [list(map(_quoted, text)) if h.is_text else text for h, text in zip(table.headings, columns, strict=True)]
+    return [(_text_cells if h.is_text else cells)(table.stored(i, start, stop)) for i, h in enumerate(table.headings)]
+
+
+def _text_cells(values: NDArray[Any]) -> list[str]:
+    text = filled(as_text(values))
+    guarded = respelled(text.tolist(), _may_be_formula(text), guard_formula)
+    needs_quotes = has_any(text, ',;"\r\n\t') | np.strings.startswith(text, "#") | (np.strings.strip(text) != text)
+    return respelled(guarded, needs_quotes, in_quotes)
+
+
+def _may_be_formula(text: NDArray[np.str_]) -> Bools:
+    return has_any(text.astype("U1"), FORMULA_STARTS)
 
 
 def _has_formulas(table: Catalog, start: int, stop: int) -> bool:
-    texts = (cells(table.stored(index, start, stop)) for index, h in enumerate(table.headings) if h.is_text)
-    return any(guard_formula(cell) != cell for text in texts for cell in text)
+    texts = (filled(as_text(table.stored(index, start, stop))) for index, h in enumerate(table.headings) if h.is_text)
+    return any(guard_formula(cell) != cell for text in texts for cell in text[_may_be_formula(text)].tolist())
 
 
 def write_rows(file: BinaryIO, separator: str, columns: list[list[str]]) -> None:
     """Cells that are quoted already. The csv module, which looks at every letter of every number, is far slower."""
-    file.write("\n".join(map(separator.join, zip(*columns, strict=True))).encode("utf-8", "backslashreplace"))
-    file.write(b"\n")
+    file.write(joined_rows(columns, "", separator, "\n").encode("utf-8", "backslashreplace"))
 
 
 def in_quotes(cell: str) -> str:
     return '"' + cell.replace('"', '""') + '"'
-
-
-def _quoted(cell: str) -> str:
-    cell = guard_formula(cell)
-    return in_quotes(cell) if _NEEDS_QUOTES.search(cell) else cell

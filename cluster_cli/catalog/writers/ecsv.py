@@ -1,7 +1,6 @@
 """ECSV 1.0, streamed. astropy's writer holds the whole table, and takes three times as long."""
 
 import json
-import re
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -10,10 +9,8 @@ from numpy.typing import NDArray
 from cluster_cli.catalog.cells import as_text, nulls_of
 from cluster_cli.catalog.table import Catalog, Heading
 from cluster_cli.catalog.writers.csv import in_quotes, write_rows
-from cluster_cli.catalog.writers.values import cells
+from cluster_cli.catalog.writers.values import CONTROLS, cells, filled, has_any, respelled
 from cluster_cli.catalog.writers.yaml_header import described
-
-_NEEDS_QUOTES = re.compile(r'[\s"]|^#|^$')
 
 
 def obstacle(catalog: Catalog, index: int) -> str:
@@ -25,7 +22,7 @@ def obstacle(catalog: Catalog, index: int) -> str:
 
 def write(table: Catalog, file: BinaryIO) -> None:
     write_rows(file, "", [[f"# {line}" for line in ("%ECSV 1.0", "---", *described(table))]])
-    write_rows(file, " ", [[_quoted(name)] for name in table.names])
+    write_rows(file, " ", [[name] for name in _quoted(np.array(table.names))])
     for start, stop in table.pieces():
         columns = [_cells(h, table.stored(index, start, stop)) for index, h in enumerate(table.headings)]
         write_rows(file, " ", columns)
@@ -33,9 +30,10 @@ def write(table: Catalog, file: BinaryIO) -> None:
 
 def _cells(heading: Heading, values: NDArray[Any]) -> list[str]:
     if not heading.is_scalar:
-        return [_quoted(json.dumps(cell, separators=(",", ":"), default=_plain)) for cell in values]
-    text = cells(values)
-    return list(map(_quoted, text)) if heading.is_text or nulls_of(values).any() else text
+        return _quoted(np.array([json.dumps(cell, separators=(",", ":"), default=_plain) for cell in values]))
+    if heading.is_text:
+        return _quoted(filled(as_text(values)))
+    return respelled(cells(values), nulls_of(values), in_quotes)
 
 
 def _plain(value: Any) -> Any:
@@ -44,5 +42,6 @@ def _plain(value: Any) -> Any:
     return (as_text(value) if value.dtype.kind in "SM" else value).tolist()
 
 
-def _quoted(cell: str) -> str:
-    return in_quotes(cell) if _NEEDS_QUOTES.search(cell) else cell
+def _quoted(text: NDArray[np.str_]) -> list[str]:
+    needs_quotes = has_any(text, f'" {CONTROLS}') | np.strings.startswith(text, "#") | (text == "")
+    return respelled(text.tolist(), needs_quotes, in_quotes)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from cluster_cli.catalog.table import RECORD_KEY, Catalog, Heading, Labelled
 from cluster_cli.catalog.writers import votable_xml
-from cluster_cli.catalog.writers.values import cells, filled, has_nulls, nested_obstacle
+from cluster_cli.catalog.writers.values import cells, filled, has_nulls, joined_rows, nested_obstacle
 from cluster_cli.catalog.writers.votable_xml import encoded, escaped
 
 _SPELLINGS = {"nan": "NaN", "inf": "+Inf", "-inf": "-Inf"}
@@ -39,8 +39,7 @@ def write(table: Labelled, file: BinaryIO) -> None:
     file.write(head + b"<DATA><TABLEDATA>\n")
     for start, stop in table.pieces():
         columns = [_cells(h, table.stored(index, start, stop)) for index, h in enumerate(table.headings)]
-        rows = map("</TD><TD>".join, zip(*columns, strict=True))
-        file.write(encoded(f"<TR><TD>{row}</TD></TR>" for row in rows))
+        file.write(encoded([joined_rows(columns, "<TR><TD>", "</TD><TD>", "</TD></TR>\n")[:-1]]))
     file.write(b"</TABLEDATA></DATA>" + tail)
 
 
