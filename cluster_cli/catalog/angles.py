@@ -7,7 +7,7 @@ import numpy as np
 
 from cluster_cli.arrays import Floats
 from cluster_cli.catalog import naming
-from cluster_cli.catalog.cells import is_blank, parse_angles
+from cluster_cli.catalog.cells import as_text, is_blank, parse_angles
 from cluster_cli.catalog.table import Catalog
 from cluster_cli.errors import ClusterError
 
@@ -29,11 +29,14 @@ def read_degrees(catalog: Catalog, name: str, rows: slice, is_ra: bool) -> Float
         angles = catalog.numbers(name, rows)
         angles *= unit or 1
         return angles
-    text = catalog.column(name, rows)
-    angles = parse_angles(np.asarray(text), unit or 1, unit or sexagesimal_degrees)
-    unread = text[np.isnan(angles)]
-    if len(unread := unread[~is_blank(unread)]) > max(2, len(text) / 20):
-        raise ClusterError(f"column {name} holds {str(unread[0])[:40]!r}, which is no angle; see --ra and --dec")
+    parsed, unread = [], []
+    for text in map(as_text, catalog.parts(name, rows)):
+        parsed.append(parse_angles(np.asarray(text), unit or 1, unit or sexagesimal_degrees))
+        text = text[np.isnan(parsed[-1])]
+        unread += text[~is_blank(text)].tolist()
+    angles = np.concatenate(parsed)
+    if len(unread) > max(2, len(angles) / 20):
+        raise ClusterError(f"column {name} holds {unread[0][:40]!r}, which is no angle; see --ra and --dec")
     return angles
 
 

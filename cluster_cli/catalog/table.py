@@ -115,7 +115,7 @@ class Catalog(ABC):
 
     def column(self, name: str, rows: slice = ALL_ROWS) -> NDArray[Any]:
         """A copy in native byte order, masked where null; text is str."""
-        parts = list(map(_native, self._parts(name, rows)))
+        parts = list(map(_native, self.parts(name, rows)))
         return parts[0] if len(parts) == 1 else joined(parts)
 
     def numbers(self, name: str, rows: slice = ALL_ROWS) -> Floats:
@@ -125,13 +125,14 @@ class Catalog(ABC):
             raise ClusterError(f"column {heading.name} does not hold one number a row")
         numbers, done = np.empty(len(range(self.n_rows)[rows])), 0
         with np.errstate(invalid="ignore"):  # Signalling NaNs, which some writers use as nulls.
-            for values in self._parts(name, rows):
+            for values in self.parts(name, rows):
                 part, done = numbers[done : done + len(values)], done + len(values)
                 part[:] = parse_numbers(np.asarray(as_text(values))) if heading.is_text else np.asarray(values)
                 part[nulls_of(values)] = np.nan
         return numbers
 
-    def _parts(self, name: str, rows: slice) -> Iterator[NDArray[Any]]:
+    def parts(self, name: str, rows: slice) -> Iterator[NDArray[Any]]:
+        """As stored, in one piece or more."""
         index, (start, stop, step) = self.index(name), rows.indices(self.n_rows)
         for first, last in [*self.pieces(start, stop)] or [(0, 0)]:
             yield self.stored(index, first, last)[(start - first) % step :: step]

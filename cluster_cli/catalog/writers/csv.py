@@ -9,7 +9,15 @@ from numpy.typing import NDArray
 from cluster_cli.arrays import Bools
 from cluster_cli.catalog.cells import FORMULA_STARTS, as_text, guard_formula
 from cluster_cli.catalog.table import Catalog, Labelled
-from cluster_cli.catalog.writers.values import cells, filled, has_any, joined_rows, nested_obstacle, respelled
+from cluster_cli.catalog.writers.values import (
+    cells,
+    filled,
+    has_any,
+    joined_rows,
+    nested_obstacle,
+    respelled,
+    short_pieces,
+)
 
 
 def obstacle(catalog: Catalog, index: int) -> str:
@@ -21,7 +29,7 @@ def write(table: Labelled, file: BinaryIO) -> None:
     """The rows of a CSV input are copied where they can be, so that each cell keeps its spelling."""
     write_rows(file, ",", [[name] for name in _text_cells(np.array(table.names))])
     lines = table.base.csv_lines()
-    for start, stop in table.pieces():
+    for start, stop in short_pieces(table):
         copied = list(islice(lines, stop - start))
         if copied and not _has_formulas(table.base, start, stop):
             write_rows(file, ",", [copied, *_columns(table.added, start, stop)])

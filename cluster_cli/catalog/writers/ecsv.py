@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from cluster_cli.catalog.cells import as_text, nulls_of
 from cluster_cli.catalog.table import Catalog, Heading
 from cluster_cli.catalog.writers.csv import in_quotes, write_rows
-from cluster_cli.catalog.writers.values import CONTROLS, cells, filled, has_any, respelled
+from cluster_cli.catalog.writers.values import CONTROLS, cells, filled, has_any, respelled, short_pieces
 from cluster_cli.catalog.writers.yaml_header import described
 
 
@@ -23,7 +23,7 @@ def obstacle(catalog: Catalog, index: int) -> str:
 def write(table: Catalog, file: BinaryIO) -> None:
     write_rows(file, "", [[f"# {line}" for line in ("%ECSV 1.0", "---", *described(table))]])
     write_rows(file, " ", [[name] for name in _quoted(np.array(table.names))])
-    for start, stop in table.pieces():
+    for start, stop in short_pieces(table):
         columns = [_cells(h, table.stored(index, start, stop)) for index, h in enumerate(table.headings)]
         write_rows(file, " ", columns)
 

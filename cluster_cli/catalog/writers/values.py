@@ -1,6 +1,7 @@
 """What several writers need to know of a column, or to make of its values."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from cluster_cli.arrays import Bools
 from cluster_cli.catalog.cells import as_text, nulls_of
 from cluster_cli.catalog.table import Catalog, Heading
 
+_TEXT_ROWS = 1 << 13
 CONTROLS = "".join(map(chr, range(1, 32)))  # But for NUL, with which NumPy pads.
 
 
@@ -30,6 +32,12 @@ def filled(values: NDArray[Any], null: object = None) -> NDArray[Any]:
 
 def nested_obstacle(heading: Heading) -> str:
     return "nested values" if heading.dtype.kind in "OV" else ""
+
+
+def short_pieces(catalog: Catalog) -> Iterator[tuple[int, int]]:
+    """Runs of rows whose cells, as Python strings, fit in the processor's cache."""
+    for start, stop in catalog.pieces():
+        yield from pairwise([*range(start, stop, _TEXT_ROWS), stop])
 
 
 def cells(values: NDArray[Any]) -> list[str]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from cluster_cli.catalog.table import RECORD_KEY, Catalog, Heading, Labelled
 from cluster_cli.catalog.writers import votable_xml
-from cluster_cli.catalog.writers.values import cells, filled, has_nulls, joined_rows, nested_obstacle
+from cluster_cli.catalog.writers.values import cells, filled, has_nulls, joined_rows, nested_obstacle, short_pieces
 from cluster_cli.catalog.writers.votable_xml import encoded, escaped
 
 _SPELLINGS = {"nan": "NaN", "inf": "+Inf", "-inf": "-Inf"}
@@ -37,7 +37,7 @@ def obstacle(catalog: Catalog, index: int) -> str:
 def write(table: Labelled, file: BinaryIO) -> None:
     head, tail = _kept_document(table) or _new_document(table)
     file.write(head + b"<DATA><TABLEDATA>\n")
-    for start, stop in table.pieces():
+    for start, stop in short_pieces(table):
         columns = [_cells(h, table.stored(index, start, stop)) for index, h in enumerate(table.headings)]
         file.write(encoded([joined_rows(columns, "<TR><TD>", "</TD><TD>", "</TD></TR>\n")[:-1]]))
     file.write(b"</TABLEDATA></DATA>" + tail)
