@@ -129,7 +129,7 @@ def test_a_long_component_on_the_sphere_integrates_to_one(sigmas):
     points = on_sphere(*np.radians(rng.normal(0, sigmas, (2000, 2))).T)
     gaussians = Space.of(points, True).maximise("VVV", moments_of(points)).gaussians
     lon, height = np.meshgrid(np.linspace(-np.pi, np.pi, 300, endpoint=False), np.linspace(-1, 1, 401))
-    _, _, log_density = map_shares(tuple, build_tree(on_sphere(lon.ravel(), np.arcsin(height.ravel()))), gaussians, 0)
+    log_density = map_shares(tuple, build_tree(on_sphere(lon.ravel(), np.arcsin(height.ravel()))), gaussians, 0)[2]
     assert np.exp(log_density).sum() * 41252.96 / (300 * 400) == pytest.approx(1, abs=0.005)
 
 
