@@ -25,6 +25,7 @@ _CROWD = 500  # among more galaxies than this, plain steps are tiny and the dens
 
 
 class _Scratch(NamedTuple):
+    within: Floats  # 1 for each gathered galaxy that is in reach
     core: Floats  # the summed offsets from the anchor of the galaxies in whole nodes
     shift: Floats
     previous: Floats  # per climber: its last plain shift,
@@ -44,8 +45,9 @@ def node_totals(tree: Tree) -> Ints:
 def climb_flat(tree: Tree, totals: Ints, climbers: Climbers, radius: float, stride: float, max_steps: int) -> None:
     """Climb to a fixed point. In a crowd, steps that keep their direction lengthen up to `stride`."""
     n, d = climbers.positions.shape
-    work = _Scratch(np.empty(d), np.empty(d), np.zeros((n, d)), np.ones(n))
-    _climb(tree, totals, climbers, Surroundings.within(tree), work, radius, stride, max_steps)
+    around = Surroundings.within(tree)
+    work = _Scratch(np.empty(len(around.rows)), np.empty(d), np.empty(d), np.zeros((n, d)), np.ones(n))
+    _climb(tree, totals, climbers, around, work, radius, stride, max_steps)
 
 
 @inline
@@ -71,13 +73,14 @@ def _mean_offset(
     place: Floats, around: Surroundings, work: _Scratch, in_core: int, found: int, axes: tuple[int, ...]
 ) -> int:
     """Fill in the shift at a place; return the number of galaxies in reach."""
-    count = 0.0
+    count = float(in_core)
+    for j in range(found):
+        work.within[j] = 1.0 if offset2(around, j, place, axes) <= SUPPORT**2 else 0.0
+        count += work.within[j]
     for axis in range(len(axes)):
-        count, total = float(in_core), work.core[axis] + in_core * (around.anchor[0, axis] - place[axis])
+        total = work.core[axis] + in_core * (around.anchor[0, axis] - place[axis])
         for j in range(found):
-            within = 1.0 if offset2(around, j, place, axes) <= SUPPORT**2 else 0.0
-            count += within
-            total += within * (around.near[axis, j] - place[axis])
+            total += work.within[j] * (around.near[axis, j] - place[axis])
         work.shift[axis] = total / max(count, 1.0)
     return int(count)
 

@@ -3,6 +3,7 @@
 A plain step moves by the shift s, the weighted mean offset of the galaxies. Its Jacobian J is their weighted
 covariance, so the next k plain steps add up to (1 + J + ... + J^(k-1)) s for as long as J holds. Doubling k
 until that leap fills a stride follows the plain path, and at a peak becomes Newton's step.
+Among many columns J costs more than the steps that it saves, so every step is a plain one.
 """
 
 from typing import NamedTuple
@@ -29,6 +30,7 @@ from cluster_cli.kernels.tree import Tree, distance2
 SUPPORT = 5.0  # where the kernel is cut, at 4e-6 of its peak
 _LEASH = 2.0  # how far climbers may stray before galaxies are gathered anew
 _DOUBLINGS = 12
+_MOST_AXES_TO_LEAP = 12
 _LEVEL = 1e-6  # a shift below this is rounding
 _NUDGE = 0.05  # the step off a saddle
 
@@ -63,25 +65,36 @@ def _bell(r2: float) -> float:
 
 @inline
 def _weigh(place: Floats, around: Surroundings, work: _Scratch, found: int, axes: tuple[int, ...]) -> float:
-    """Fill in the shift and its Jacobian at a place; return the density there."""
+    """Fill in the weights at a place; return their sum."""
     total = 0.0
     for j in range(found):
         r2 = offset2(around, j, place, axes)
         work.weights[j] = np.rint(work.counts[j] * _bell(r2)) if r2 < SUPPORT**2 else 0.0
         total += work.weights[j]
-    share = 1 / max(total, 1.0)
+    return total
+
+
+@inline
+def _find_shift(
+    place: Floats, around: Surroundings, work: _Scratch, found: int, share: float, axes: tuple[int, ...]
+) -> None:
     for a in range(len(axes)):
-        for b in range(a, -1, -1):
-            first = second = 0.0
+        total = 0.0
+        for j in range(found):
+            total += np.rint(work.weights[j] * (around.near[a, j] - place[a]))
+        work.shift[a] = total * share
+
+
+@inline
+def _find_jacobian(
+    place: Floats, around: Surroundings, work: _Scratch, found: int, share: float, axes: tuple[int, ...]
+) -> None:
+    for a in range(len(axes)):
+        for b in range(a + 1):
+            total = 0.0
             for j in range(found):
-                pull = work.weights[j] * (around.near[a, j] - place[a])
-                if a == b:
-                    first += np.rint(pull)
-                second += np.rint(pull * (around.near[b, j] - place[b]))
-            if a == b:
-                work.shift[a] = first * share
-            work.jacobian[a, b] = work.jacobian[b, a] = second * share - work.shift[a] * work.shift[b]
-    return total * GRAIN
+                total += np.rint(work.weights[j] * (around.near[a, j] - place[a]) * (around.near[b, j] - place[b]))
+            work.jacobian[a, b] = work.jacobian[b, a] = total * share - work.shift[a] * work.shift[b]
 
 
 @inline
@@ -95,6 +108,11 @@ def _bend(place: Floats, work: _Scratch, radius: float, axes: tuple[int, ...]) -
         for a in range(3):
             work.jacobian[a, b] = (work.jacobian[a, b] - outward * (place[a] + work.shift[a])) * radius / inside
     keep_on_sphere(place, work.shift, radius)
+
+
+@inline
+def _is_level(shift: Floats, axes: tuple[int, ...]) -> bool:
+    return dot(shift, shift, axes) < max(_LEVEL**2, len(axes) * GRAIN**2)
 
 
 @inline
@@ -133,6 +151,21 @@ def _leave_saddle(work: _Scratch, axes: tuple[int, ...]) -> None:
         work.shift[axis] = _NUDGE * power[axis, steepest] / power[steepest, steepest]
 
 
+@inline
+def _accelerate(
+    place: Floats, work: _Scratch, radius: float, stride: float, near: float, axes: tuple[int, ...]
+) -> bool:
+    """Turn the plain shift into a leap, and say whether that ends at a peak."""
+    if radius > 0:
+        _bend(place, work, radius, axes)
+    level = _is_level(work.shift, axes)
+    growth = _leap(work, max(stride, _NUDGE) if level else stride, axes)
+    if level and growth >= 1e6:
+        _leave_saddle(work, axes)
+        return False
+    return level or (growth <= 1e-6 and dot(work.shift, work.shift, axes) < near**2)
+
+
 @kernel
 def _climb(
     tree: Tree,
@@ -155,13 +188,13 @@ def _climb(
                 while distance2(positions, i, around.anchor, 0, axes) <= _LEASH**2 and is_climbing(
                     climbers, i, max_steps
                 ):
-                    climbers.heights[i] = _weigh(positions[i], around, work, found, axes)
-                    if radius > 0:
-                        _bend(positions[i], work, radius, axes)
-                    level = dot(work.shift, work.shift, axes) < _LEVEL**2
-                    growth = _leap(work, max(stride, _NUDGE) if level else stride, axes)
-                    if level and growth >= 1e6:
-                        _leave_saddle(work, axes)
-                    elif level or (growth <= 1e-6 and dot(work.shift, work.shift, axes) < near**2):
-                        climbers.arrived[i] = True
+                    place = positions[i]
+                    weight = _weigh(place, around, work, found, axes)
+                    climbers.heights[i], share = weight * GRAIN, 1 / max(weight, 1.0)
+                    _find_shift(place, around, work, found, share, axes)
+                    if len(axes) <= _MOST_AXES_TO_LEAP:
+                        _find_jacobian(place, around, work, found, share, axes)
+                        climbers.arrived[i] = _accelerate(place, work, radius, stride, near, axes)
+                    else:
+                        climbers.arrived[i] = _is_level(work.shift, axes)
                     move(climbers, i, work.shift, radius, axes)

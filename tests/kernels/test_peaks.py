@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from cluster_cli.kernels.climbers import to_grains
+from cluster_cli.kernels.condensing import condensed
 from cluster_cli.kernels.lattice import occupied_cells
 from cluster_cli.kernels.peaks import dominant_peaks
 
@@ -22,3 +24,12 @@ def test_points_are_grouped_by_their_cells(shape):
     corners, cell_of = occupied_cells(points, 0.25)
     np.testing.assert_array_equal(corners[cell_of], np.floor(points * 4) / 4)
     assert len(corners) == len(np.unique(corners, axis=0))
+
+
+def test_condensing_keeps_the_count_mean_and_covariance():
+    galaxies = to_grains(np.random.default_rng(0).normal(size=(5000, 2)) @ [[2, 1], [0, 1]])
+    points, weights = condensed(galaxies.copy())
+    assert len(points) < 500
+    assert weights.sum() == len(galaxies)
+    np.testing.assert_allclose(np.average(points, axis=0, weights=weights), galaxies.mean(axis=0), atol=1e-6)
+    np.testing.assert_allclose(np.cov(points.T, aweights=weights, ddof=0), np.cov(galaxies.T, ddof=0), atol=1e-6)

@@ -9,7 +9,7 @@ from sklearn.cluster import MeanShift as SklearnMeanShift
 
 from cluster_cli.arrays import spread_rows
 from cluster_cli.errors import ClusterError, UsageError
-from cluster_cli.methods.meanshift import MeanShift, density, scale, tracks
+from cluster_cli.methods.meanshift import MeanShift, basins, crowds, density, scale, tracks
 from cluster_cli.methods.meanshift.ascent import Ascent
 from cluster_cli.methods.meanshift.basins import ascend, find_basins
 from cluster_cli.methods.meanshift.landscape import Landscape, Leg, Smoothing
@@ -58,6 +58,15 @@ def test_gaussian_basins_are_those_of_a_naive_climb(bandwidth):
     assert not result.unconverged.any()
 
 
+@pytest.mark.parametrize(("kernel", "bandwidth"), [("gaussian", 1.8), ("flat", 7.5)])
+def test_many_columns_climb_as_a_naive_climb_does(kernel, bandwidth):
+    rng = np.random.default_rng(0)
+    field = TableField.of(rng.normal(size=(200, 30)) + rng.normal(0, 2, (4, 30)).repeat(50, axis=0))
+    ends = naive_climb(field.points, field.points, bandwidth, kernel)
+    peaks = galaxy_peaks(field.points, Smoothing.of(field, bandwidth, kernel))
+    np.testing.assert_allclose(peaks, ends, atol=bandwidth / 1000)
+
+
 def test_flat_modes_are_scikit_learns_but_labels_follow_the_climb():
     field, _ = mock(galaxies=400, clusters=6, field_fraction=0.2)
     result = MeanShift(0.04, "flat").fit(field, 0)
@@ -104,8 +113,19 @@ def test_shortcuts_in_crowds_keep_the_basins(kernel, bandwidth):
     field, _ = mock(galaxies=12_000, clusters=12, field_fraction=0.2)
     ends = naive_climb(field.points, field.points[:100], bandwidth, kernel)
     peaks = galaxy_peaks(field.points, Smoothing.of(field, bandwidth, kernel))
-    tolerance = 0.1 if kernel == "gaussian" else 0.5
+    tolerance = 0.025 if kernel == "gaussian" else 0.01
     assert np.mean(np.linalg.norm(peaks[:100] - ends, axis=1) < tolerance * bandwidth) >= 0.99
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_the_size_of_batches_changes_nothing(kernel, monkeypatch):
+    field, _ = mock(galaxies=12_000, clusters=12, field_fraction=0.2)
+    smoothing = Smoothing.of(field, 0.03, kernel)
+    expected = galaxy_peaks(field.points, smoothing)
+    for module, name in [(basins, "_CHUNK"), (crowds, "_CELLS"), (crowds, "_MEMBERS")]:
+        monkeypatch.setattr(module, name, 70)
+    monkeypatch.setattr(basins, "_BATCH", 1000)
+    np.testing.assert_array_equal(galaxy_peaks(field.points, smoothing), expected)
 
 
 @pytest.mark.parametrize("curved", [False, True])
