@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.harness import Case
+from cluster_cli.kernels.flat_climb import SUPPORT
 from cluster_cli.kernels.tree import build_tree
 from cluster_cli.methods.meanshift import MeanShift
 from cluster_cli.methods.meanshift.landscape import EXACT_UP_TO, Landscape, Leg, Smoothing
@@ -38,13 +39,29 @@ def sklearn_flat(field):
     return lambda: Peer(bandwidth=RADIUS, bin_seeding=True).fit(field.points).cluster_centers_
 
 
-def finds_their_clusters(galaxies, modes, theirs):
-    """The peers climb from a grid, so they also list slight modes of the field that no galaxy reaches."""
+def plain_step(galaxies, places):
+    """The mean of the galaxies within the radius of each place."""
     from scipy.spatial import KDTree
 
-    counts = KDTree(survey(galaxies).points).query_ball_point(theirs, RADIUS, return_length=True)
-    clusters = theirs[counts > 2 * PER_SQUARE_DEGREE * np.pi * RADIUS**2]
-    return np.mean(KDTree(modes).query(clusters)[0] <= RADIUS) >= 0.98
+    pairs = KDTree(places).sparse_distance_matrix(galaxies, RADIUS * SUPPORT, output_type="ndarray")
+    sums = [np.bincount(pairs["i"], along) for along in galaxies.data[pairs["j"]].T]
+    return np.transpose(sums / np.bincount(pairs["i"]))
+
+
+def has_every_mode(count, modes, theirs):
+    """Our modes are all fixed points, and a peer has no other that draws the galaxies around it.
+
+    The peers climb from a grid, so they also list fixed points that no galaxy reaches.
+    """
+    from scipy.spatial import KDTree
+
+    galaxies, our_modes = KDTree(survey(count).points), KDTree(modes)
+    only_theirs = theirs[our_modes.query(theirs)[0] > RADIUS]
+    places = galaxies.data[KDTree(only_theirs).query(galaxies.data, distance_upper_bound=RADIUS)[0] < RADIUS]
+    while not np.allclose(stepped := plain_step(galaxies, places), places, rtol=0, atol=1e-12):
+        places = stepped
+    are_fixed = np.allclose(plain_step(galaxies, modes), modes, rtol=0, atol=1e-6 * RADIUS)
+    return are_fixed and bool(np.all(our_modes.query(places)[0] <= RADIUS * SUPPORT))
 
 
 def climbs(accelerated, field):
@@ -79,7 +96,7 @@ CASES = [
         our_flat,
         {"mlpack": mlpack_flat, "scikit-learn": sklearn_flat},
         target=5,
-        as_good=partial(finds_their_clusters, 10**5),
+        as_good=partial(has_every_mode, 10**5),
     ),
     Case(
         "Flat mean shift, 10^6 galaxies",
@@ -87,7 +104,7 @@ CASES = [
         our_flat,
         {"mlpack": mlpack_flat},
         target=30,
-        as_good=partial(finds_their_clusters, 10**6),
+        as_good=partial(has_every_mode, 10**6),
     ),
     *(
         Case(
