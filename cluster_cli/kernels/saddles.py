@@ -7,8 +7,7 @@ import numpy as np
 from cluster_cli.arrays import Bools, Floats, Ints
 from cluster_cli.kernels.components import EDGES_A_CALL, Rows, find_root, numbered, row_type
 from cluster_cli.kernels.jit import inline, kernel
-
-NEIGHBOURS = 7  # that each density is measured from
+from cluster_cli.kernels.spacing import NEIGHBOURS
 
 # The weights in `_are_distinct`, chosen on mock fields of many richnesses, sizes and profiles.
 _LEAST_CONTRAST, _ENOUGH_EVIDENCE = 0.3, 1.9

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.spatial.distance import cdist
 
 from cluster_cli.kernels import components, spanning
 from cluster_cli.kernels.components import connected_components, edges_parting, link_cylinders, link_within
 from cluster_cli.kernels.short_edges import ascending
+from cluster_cli.kernels.spacing import LANES, NEIGHBOURS, mean_square_spacing
 from cluster_cli.kernels.spanning import cut_into, spanning_tree
 from cluster_cli.kernels.threads import using_threads
 from cluster_cli.kernels.tree import build_tree
@@ -31,6 +33,7 @@ SHAPES = {
 @pytest.fixture(params=SHAPES)
 def points(request, monkeypatch):
     """With the work cut so finely that these few points cross many of its borders."""
+    monkeypatch.setattr(components, "EDGES_A_CALL", 100)
     monkeypatch.setattr(spanning, "_PATCH_LEAVES", 5)
     monkeypatch.setattr(components, "_BRANCH_NODES", 16)
     return SHAPES[request.param](np.random.default_rng(0))
@@ -54,6 +57,11 @@ def test_linking_within_a_length_is_single_linkage(points):
     merges, tree = linkage(points, "single"), build_tree(points, components.LEAF_SIZE)
     for length in np.quantile(merges[:, 2], [0.1, 0.6, 0.95, 1]) * (1 + 1e-9):
         assert partition(link_within(tree, length)) == partition(fcluster(merges, length, "distance"))
+
+
+def test_spacing_is_that_of_the_nearest_of_all_pairs(points):
+    nearest = np.sort(cdist(points, points, "sqeuclidean"))[:, 1 : NEIGHBOURS + 1]
+    np.testing.assert_allclose(mean_square_spacing(build_tree(points, LANES)), nearest.mean(axis=1), 1e-12)
 
 
 @pytest.mark.parametrize("k", [1, 2, 37])
@@ -91,6 +99,12 @@ def test_cylinders_link_as_a_check_of_every_pair_does(monkeypatch):
 
 def test_components_are_numbered_by_first_point():
     assert connected_components(6, np.array([[5, 1], [4, 0], [3, 5]])).tolist() == [0, 1, 2, 1, 0, 1]
+
+
+def test_only_the_kept_edges_join(monkeypatch):
+    monkeypatch.setattr(components, "EDGES_A_CALL", 2)
+    chain = np.array([[0, 1], [1, 2], [2, 3], [3, 4], [4, 5]])
+    assert connected_components(6, chain, np.array([1, 0, 1, 1, 0], bool)).tolist() == [0, 0, 1, 1, 1, 2]
 
 
 def test_seeds_are_parted_at_the_last_edge_between_them():

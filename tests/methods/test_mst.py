@@ -154,8 +154,12 @@ def test_a_lone_cluster_stays_whole(n, seed):
     assert np.mean(found.labels == 0) > 0.7
 
 
-def test_a_poor_lone_cluster_is_found():
-    assert SpanningTree().fit(TableField.of(np.random.default_rng(0).normal(size=(60, 2))), 0).n_clusters == 1
+@pytest.mark.parametrize("seed", range(6))
+def test_a_poor_lone_cluster_keeps_its_core(seed):
+    points = np.random.default_rng(seed).normal(size=(60, 2))
+    found, radii = SpanningTree().fit(TableField.of(points), 0), np.linalg.norm(points, axis=1)
+    assert found.n_clusters == 1
+    assert np.mean(found.labels[radii < 1] == 0) > 0.75
 
 
 @pytest.mark.parametrize(("name", "clusters"), [("faithful", 2), ("ruspini", 4)])

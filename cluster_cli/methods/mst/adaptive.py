@@ -8,8 +8,9 @@ from cluster_cli.arrays import Bools, Floats, Ints, spread_rows
 from cluster_cli.catalog.schema import FIELD_GALAXY
 from cluster_cli.kernels.components import Rows, connected_components, edges_parting
 from cluster_cli.kernels.neighbours import nearest
-from cluster_cli.kernels.saddles import NEIGHBOURS, saddles
+from cluster_cli.kernels.saddles import saddles
 from cluster_cli.kernels.short_edges import ascending
+from cluster_cli.kernels.spacing import LANES, NEIGHBOURS, mean_square_spacing
 from cluster_cli.kernels.threads import map_chunks
 from cluster_cli.kernels.tree import Tree, build_tree
 from cluster_cli.methods.base import cluster_means
@@ -142,14 +143,8 @@ def _discount_selection(depth: Floats, density: Floats, ends: Rows, levels: Floa
 
 def _spacing(points: Floats) -> tuple[Floats, float]:
     """Each galaxy's root-mean-square distance to its neighbours, and the power of it that gives a volume."""
-    tree, spacing = build_tree(points), np.empty(len(points))
-
-    def measure(start: int, stop: int) -> None:
-        distances = nearest(tree, tree.points[start:stop], NEIGHBOURS + 1)[0][:, 1:]
-        spacing[tree.order[start:stop]] = np.sqrt(np.einsum("ij,ij->i", distances, distances) / distances.shape[1])
-
-    map_chunks(measure, len(spacing), 1 << 15, "Densities")
-    return spacing, _dimensions(tree)
+    tree = build_tree(points, LANES)
+    return np.sqrt(mean_square_spacing(tree)), _dimensions(tree)
 
 
 def _dimensions(tree: Tree) -> float:
