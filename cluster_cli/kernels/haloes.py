@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from cluster_cli.arrays import Bools, Floats, Ints
 from cluster_cli.kernels.jit import inline, kernel
-from cluster_cli.kernels.tree import Tree, is_leaf
+from cluster_cli.kernels.tree import Tree
 
 Records = NDArray[Any]
 Record = Any
@@ -90,27 +90,32 @@ def axes(halo: Record) -> tuple[Vector, Vector]:
 
 
 @inline
+def _is_within(galaxy: Record, centre: Record, radius: float, depth: float) -> bool:
+    step = offset(galaxy, centre)
+    return (dot(step, step) <= radius * radius) & ~(abs(galaxy.depth - centre.depth) > depth)  # type: ignore[no-any-return]
+
+
+@inline
 def gather(tree: Tree, galaxies: Records, law: Law, centre: Record, radius: float, depth: float, rows: Ints) -> int:
     """List in `rows` the galaxies in a cylinder of half-length `depth`, and count them. NaN is any depth."""
     near, far = (centre.depth - depth) * law.depth_scale, (centre.depth + depth) * law.depth_scale
-    node, count = 0, 0
-    while node < len(tree.skip):
+    next_node, count = 0, 0
+    while next_node < len(tree.skip):
+        node = np.uint64(next_node)
         gap = (
             max(tree.low[node, 0] - centre.x, centre.x - tree.high[node, 0], 0.0),
             max(tree.low[node, 1] - centre.y, centre.y - tree.high[node, 1], 0.0),
             max(tree.low[node, 2] - centre.z, centre.z - tree.high[node, 2], 0.0),
         )
-        is_beyond = tree.low[node, 3] > far or (tree.high[node, 3] < near and tree.low[node, 3] > NO_DEPTH)
-        if is_beyond or dot(gap, gap) > radius * radius:
-            node = tree.skip[node]
+        is_beyond = (tree.low[node, 3] > far) | ((tree.high[node, 3] < near) & (tree.low[node, 3] > NO_DEPTH))
+        if is_beyond | (dot(gap, gap) > radius * radius):
+            next_node = tree.skip[node]
             continue
-        if is_leaf(tree, node):
+        next_node += 1
+        if tree.skip[node] == next_node:
             for row in range(tree.start[node], tree.stop[node]):
-                galaxy = galaxies[np.uint64(row)]
-                step = offset(galaxy, centre)
                 rows[np.uint64(count)] = row
-                count += (dot(step, step) <= radius * radius) & ~(abs(galaxy.depth - centre.depth) > depth)
-        node += 1
+                count += _is_within(galaxies[np.uint64(row)], centre, radius, depth)
     return count
 
 
@@ -194,11 +199,13 @@ def smooth(
             continue
         is_anchor[anchor] = True
         centre, radius, depth = galaxies[anchor], radii[anchor], depths[anchor]
-        total = 0.0
+        total, served = 0.0, 0
         for i in range(gather(tree, galaxies, law, centre, radius, depth, rows)):
             row = np.uint64(rows[i])
             total += weights[row] * _parabola(galaxies[row], centre, radius, depth)
-        for i in range(gather(tree, galaxies, law, centre, share * radius, share * depth, rows)):
+            rows[np.uint64(served)] = row
+            served += _is_within(galaxies[row], centre, share * radius, share * depth)
+        for i in range(served):
             row = np.uint64(rows[i])
             if math.isnan(sums[row]) and math.isnan(galaxies[row].depth) == math.isnan(centre.depth):
                 sums[row] = max(total - weights[row] * _parabola(galaxies[row], centre, radius, depth), 0.0)

@@ -37,7 +37,7 @@ class Scene:
     def __init__(self, galaxies: Galaxies, population: Population) -> None:
         count = len(galaxies)
         height = np.nan_to_num(galaxies.depth * population.depth_scale, nan=NO_DEPTH)
-        self.tree = build_tree(np.column_stack([galaxies.vectors, height]), 16)
+        self.tree = build_tree(np.column_stack([galaxies.vectors, height]))
         galaxies = galaxies[self.tree.order]
         self.galaxies = np.zeros(count, GALAXY)
         set_vectors(self.galaxies, galaxies.vectors)
