@@ -44,7 +44,7 @@ class SkyField:
         """Whether the first three coordinates lie on a sphere, and so have only two degrees of freedom."""
         return not self.projection.flat
 
-    def take(self, rows: Bools | Ints) -> "SkyField":
+    def take(self, rows: Bools | Ints | slice) -> "SkyField":
         """Some of the galaxies, in the same space."""
         z, z_err = (None if column is None else column[rows] for column in (self.z, self.z_err))
         return replace(self, points=self.points[rows], vectors=self.vectors[rows], z=z, z_err=z_err)

@@ -8,6 +8,7 @@ from astropy.table import Table
 from sklearn.metrics import adjusted_rand_score
 
 from cluster_cli.errors import UsageError
+from cluster_cli.kernels.threads import using_threads
 from cluster_cli.methods.find import Finder
 from cluster_cli.methods.find.census import surface_density
 from cluster_cli.methods.find.galaxies import LEARNING_GALAXIES, Galaxies, Patches
@@ -28,6 +29,24 @@ def drawn(**settings):
 
 def find(field, **settings):
     return Finder(**settings).fit(field, 0)
+
+
+def learned(field):
+    return Finder().learn(field, len(field.points), field.take)
+
+
+def blobs(count, members, field=0, groups=0):
+    """Gaussian clusters in a row, on a uniform field with tight groups of 60. Returns the field and the truth."""
+    rng = np.random.default_rng(0)
+    low, high = np.array([[9.5, -0.5, 0.05], [9.5 + count, 0.5, 0.5]])
+    centres = np.column_stack([10.0 + np.arange(count), np.zeros(count), np.full(count, 0.3)])
+    parts = (
+        rng.normal(np.repeat(centres, members, axis=0), [0.08, 0.08, 0.003]),
+        rng.normal(np.repeat(rng.uniform(low, high, (groups, 3)), 60, axis=0), [0.003, 0.003, 0.001]),
+        rng.uniform(low, high, (field, 3)),
+    )
+    truth = np.repeat([*range(count + groups), -1], [*[members] * count, *[60] * groups, field])
+    return SkyField.of(*np.vstack(parts).T), truth
 
 
 @pytest.fixture(scope="module")
@@ -107,7 +126,7 @@ def test_repeated_rows_are_one_galaxy():
 
 def test_a_part_with_its_margin_is_labelled_as_in_the_whole():
     mock, field = drawn(clusters=60, richness=(20, 80), size=(4, 0.5))
-    population = Finder().learn(field)
+    population = learned(field)
     whole = Finder().label(field, population).labels
     part = mock.ra < 150 + population.margin
     assert part.mean() < 0.8
@@ -118,7 +137,7 @@ def test_a_part_with_its_margin_is_labelled_as_in_the_whole():
 
 def test_moves_keep_the_density_that_a_fresh_tally_gives():
     field = drawn(clusters=5, missing=0.1)[1]
-    scene = Scene(Galaxies.of(field, False), replace(Finder().learn(field), stray_share=0.0))
+    scene = Scene(Galaxies.of(field, False), replace(learned(field), stray_share=0.0))
     improve(scene)
     starts = np.column_stack([scene.haloes, np.zeros_like(scene.haloes)])
     scene.adopt(replace(scene.population, objects=2 * scene.population.objects))
@@ -204,3 +223,49 @@ def test_a_lone_rich_cluster_with_spectra():
     found = Finder().fit(SkyField.of(ra, dec, z), 0)
     assert found.n_clusters == 1
     assert np.mean(found.labels == 0) > 0.97
+
+
+@pytest.mark.parametrize(
+    ("count", "members", "field", "no_z"), [(1, 60_000, 0, True), (1, 100_000, 0, False), (3, 10_000, 20_000, False)]
+)
+def test_clusters_of_many_thousands_come_out_whole(count, members, field, no_z):
+    catalog, truth = blobs(count, members, field)
+    found = find(catalog, no_z=no_z)
+    assert found.n_clusters == count
+    assert np.mean((found.labels >= 0) == (truth >= 0)) > 0.98
+    assert found.cluster_columns[0].values == pytest.approx(members, rel=0.05)
+    if field:
+        assert found.parameters["field_density"] == pytest.approx(field / count, rel=0.15)
+
+
+def test_small_groups_are_not_thinned_away_beside_a_giant():
+    catalog, truth = blobs(1, 8000, 32_000, groups=8)
+    assert score(truth, find(catalog).labels).f1 > 0.9
+
+
+def search_in_blocks_of(size, monkeypatch):
+    for name in ("FEWEST_GALAXIES", "MOST_GALAXIES"):
+        monkeypatch.setattr(f"cluster_cli.methods.find.blocks.{name}", size)
+    monkeypatch.setattr("cluster_cli.methods.find.blocks._CRAMPED", 0)
+
+
+@pytest.mark.parametrize("size", [(2, 1), (60, 40)])
+def test_blocks_agree_with_one_piece_at_any_thread_count(size, monkeypatch):
+    field = drawn(clusters=60, richness=(20, 80), size=size, radius=size[1])[1]
+    population = learned(field)
+    whole = Finder().label(field, population).ranked()
+    search_in_blocks_of(800, monkeypatch)
+    in_blocks = Finder().label(field, population).ranked()
+    assert in_blocks.n_clusters == whole.n_clusters
+    assert adjusted_rand_score(whole.labels, in_blocks.labels) > 0.995
+    assert np.mean(np.abs(in_blocks.membership - whole.membership) > 0.05) < 0.01
+    assert np.sort(in_blocks.cluster_columns[0].values) == pytest.approx(np.sort(whole.cluster_columns[0].values), 0.05)
+    with using_threads(1):
+        assert np.array_equal(Finder().label(field, population).ranked().labels, in_blocks.labels)
+
+
+def test_a_block_widens_its_margin_for_a_cluster_that_crosses_it(usual, monkeypatch):
+    _, field, whole = usual
+    population = replace(learned(field), margin=0.02)
+    search_in_blocks_of(1000, monkeypatch)
+    assert adjusted_rand_score(whole.labels, Finder().label(field, population).labels) > 0.98

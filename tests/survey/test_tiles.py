@@ -218,3 +218,10 @@ def test_find_on_tiles_agrees_with_one_piece(run, monkeypatch):
     assert tiled["n_tiles"] > 3 and tiled["parameters"] == whole["parameters"]
     one, other = Table.read(whole["summary"]), Table.read(tiled["summary"])
     assert one.colnames == other.colnames and other["RICHNESS"][0] == pytest.approx(one["RICHNESS"][0], rel=0.02)
+
+
+def test_a_giant_cluster_is_the_same_on_tiles(run):
+    ra, dec, z = np.random.default_rng(0).normal([[0], [0], [0.3]], [[0.1], [0.1], [0.003]], (3, 12_000))
+    Table({"RA": ra % 360, "DEC": dec, "Z": z}).write("giant.fits")
+    whole, tiled = assert_same_in_parts(run, ("find", "giant.fits"), ("--tile-size", 0.3, "--jobs", 1))
+    assert tiled["n_tiles"] > 3 and whole["n_clusters"] == 1 and whole["n_field"] < 120

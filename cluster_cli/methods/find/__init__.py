@@ -1,24 +1,25 @@
 """Clusters and their number, from a model of haloes on a background that learns its scales from the catalog."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from cluster_cli import progress
-from cluster_cli.catalog.schema import FIELD_GALAXY, Column
+from cluster_cli.arrays import spread_rows
+from cluster_cli.catalog.schema import Column
 from cluster_cli.errors import UsageError
-from cluster_cli.kernels.tree import in_input_order
 from cluster_cli.methods.base import Clustering, Method
 from cluster_cli.methods.checks import require_between
+from cluster_cli.methods.find.blocks import in_blocks
 from cluster_cli.methods.find.galaxies import Galaxies, Patches
-from cluster_cli.methods.find.learning import learn_population
-from cluster_cli.methods.find.moves import improve
+from cluster_cli.methods.find.giants import Giants, find_giants
+from cluster_cli.methods.find.learning import first_look, learn_population
 from cluster_cli.methods.find.population import Population
-from cluster_cli.methods.find.scene import Scene, vectors_of
+from cluster_cli.methods.find.scene import vectors_of
+from cluster_cli.methods.find.search import search
 from cluster_cli.sky.field import Field, SkyField
 
-# The background soon settles, and is costly to measure; mergers within a rich cluster take longer.
-_ROUNDS, _BACKGROUND_ROUNDS = 6, 3
+Model = Population | Giants
 
 
 @dataclass(frozen=True)
@@ -39,32 +40,37 @@ class Finder(Method):
     def fit(self, field: Field, seed: int) -> Clustering:
         if not isinstance(field, SkyField):
             raise UsageError("find needs positions on the sky, not --columns")
-        rows = Patches.of(field.vectors, len(field.vectors)).hold(field.vectors)
-        return self.label(field, self.learn(field, rows)).ranked(self.min_members)
+        count = len(field.vectors)
+        patches = field.take(Patches.of(field.vectors, count).hold(field.vectors))
+        return self.label(field, self.learn(patches, count, field.take)).ranked(self.min_members)
 
-    def learn(self, field: SkyField, rows: np.ndarray | slice = slice(None)) -> Population:
-        """What the clusters among these rows have in common. Of a large catalog, give only its `Patches`."""
-        return learn_population(Galaxies.of(field, self.no_z)[rows].distinct()[0], field.cosmology)
+    def learn(self, patches: SkyField, count: int, sampled: Callable[[slice], SkyField]) -> Model:
+        """What the clusters of a catalog have in common, from its `Patches` and, if need be, rows from all over it."""
+        galaxies = Galaxies.of(patches, self.no_z).distinct()[0]
+        scene = first_look(galaxies, patches.cosmology)
 
-    def label(self, field: SkyField, population: Population) -> Clustering:
-        """The clusters of any part of a catalog, unranked. Galaxies beyond `population.margin` have no say."""
-        galaxies, copies = Galaxies.of(field, self.no_z).distinct()
-        scene = Scene(galaxies, population)
-        for done in progress.track(range(_ROUNDS), "Finding clusters"):
-            if done < _BACKGROUND_ROUNDS:
-                scene.look_around()
-                scene.adopt(population)
-            improve(scene)
+        def sample(most: int) -> Galaxies:
+            return Galaxies.of(sampled(spread_rows(count, most)), self.no_z)
 
-        haloes, claimant = scene.haloes, scene.claims["halo"]
-        membership = scene.membership * population.bound_share(scene.host_richness, scene.claims["distance"])
-        is_member = membership > scene.lone + scene.membership - membership
-        existence = np.append(1 / (1 + np.exp(-np.maximum(haloes["log_odds"], 0))), 0)
-        labels = np.where(is_member, claimant, FIELD_GALAXY)
+        return find_giants(galaxies, scene, count, sample, patches.cosmology) or learn_population(galaxies, scene)
+
+    def label(self, field: SkyField, model: Model) -> Clustering:
+        """The clusters of any part of a catalog, unranked. Galaxies beyond a population's `margin` have no say."""
+        if isinstance(model, Giants):
+            found = model.assign(lambda rows: Galaxies.of(field.take(rows), self.no_z), len(field.vectors))
+            scales = model.population.described(model.thinning)
+            notes = [f"The clusters are so rich that they were fitted on one galaxy in {model.thinning:,.0f}."]
+        else:
+            margin = field.projection.distance(model.margin)
+            found = in_blocks(
+                field.points, margin, lambda rows: search(Galaxies.of(field.take(rows), self.no_z), model)
+            )
+            scales, notes = model.described(), []
+        haloes = found.haloes
         return Clustering(
-            labels=in_input_order(scene.tree, labels)[copies],
+            labels=found.labels,
             centres=field.projection.project(vectors_of(haloes)),
-            membership=in_input_order(scene.tree, membership * existence[claimant])[copies],
+            membership=found.membership,
             cluster_columns=[
                 Column("RICHNESS", haloes["richness"].copy(), "", "meta.number", "Members expected of the model"),
                 Column(
@@ -76,5 +82,6 @@ class Finder(Method):
                 ),
                 Column("LOG_ODDS", haloes["log_odds"].copy(), "", "stat.likelihood", "ln of the odds that it is real"),
             ],
-            parameters={"min_members": self.min_members, **population.described()},
+            parameters={"min_members": self.min_members, **scales},
+            notes=tuple(notes),
         )

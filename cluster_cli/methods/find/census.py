@@ -37,16 +37,16 @@ def surface_density(vectors: Floats) -> float:
     return float(max(neighbours.shape[1] - 1, 1) / area[np.searchsorted(np.cumsum(area), area.sum() / 2)])
 
 
-def fades(vectors: Floats) -> bool:
-    """Whether the sparsest twentieth of the points have far more room than the median one.
+def fading(vectors: Floats) -> float:
+    """How much more room the sparsest twentieth of the points have than the median one, in about standard errors.
 
     The ln of that ratio is 0.9 in a uniform field of any outline, 1.9 in a Gaussian clump and 1.4 in its outskirts.
     """
     if len(vectors) < 20:
-        return False
+        return 0.0
     rows, neighbours = _neighbours(vectors, 5, 2000)
     areas = np.sum((vectors[neighbours[:, -1]] - vectors[rows]) ** 2, axis=1) + _LEAST_AREA
-    return bool(np.log(np.quantile(areas, 0.95) / np.median(areas)) > 0.9 + 3.5 / np.sqrt(len(rows)))
+    return float((np.log(np.quantile(areas, 0.95) / np.median(areas)) - 0.9) * np.sqrt(len(rows)))
 
 
 def depth_scatter(vectors: Floats, depth: Floats) -> float:

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from cluster_cli.arrays import Bools, Floats, Ints, spread_rows
+from cluster_cli.kernels.threads import map_chunks
 from cluster_cli.sky.field import SkyField
+from cluster_cli.sky.sphere import CHUNK
 
 LEARNING_GALAXIES = 40_000
 PATCH_SAMPLE = 20_000
@@ -60,5 +62,12 @@ class Patches:
         return cls(centres, chords)
 
     def hold(self, vectors: Floats) -> Bools:
-        caps = zip(self.centres, self.chords, strict=True)
-        return np.asarray(np.any([np.linalg.norm(vectors - centre, axis=1) <= chord for centre, chord in caps], axis=0))
+        is_held = np.zeros(len(vectors), bool)
+
+        def check(start: int, stop: int) -> None:
+            for centre, chord in zip(self.centres, self.chords, strict=True):
+                steps = vectors[start:stop] - centre
+                is_held[start:stop] |= np.einsum("ij,ij->i", steps, steps) <= chord**2
+
+        map_chunks(check, len(vectors), CHUNK)
+        return is_held

@@ -6,7 +6,7 @@ import numpy as np
 
 from cluster_cli import progress
 from cluster_cli.arrays import Floats
-from cluster_cli.methods.find.census import depth_distribution, depth_scatter, fades, surface_density
+from cluster_cli.methods.find.census import depth_distribution, depth_scatter, fading, surface_density
 from cluster_cli.methods.find.galaxies import Galaxies
 from cluster_cli.methods.find.moves import improve
 from cluster_cli.methods.find.population import LOG_RICHNESS, PIVOT_RICHNESS, Population, Relation, log_mass
@@ -15,9 +15,11 @@ from cluster_cli.methods.find.scene import SURROUNDINGS, Scene, vectors_of
 from cluster_cli.sky.cosmology import Cosmology
 
 _MOST_ROUNDS, _TRIAL_ROUNDS = 12, 3
+_MAY_FADE, _SURELY_FADES = 3.5, 20.0
 _STANDING_APART = 0.12  # `_unexplained` is below 0.1 for member tables, and 0.2 or more for real fields
 _EVEN_FIELD = np.array([5] + [0.1] * len(SURROUNDINGS))  # objects' worth of belief in each part of the clumping
 _SETTLED = 0.03  # the root mean square change of ln density in a round
+_EDGE_ERROR = 0.005  # of the background, at the edge of a part whose margin is all that it sees
 _FIRST_SCATTER = 0.5
 _FIRST_RADIUS = 0.7  # in mean spacings,
 _FIRST_RADIUS_MPC = 1.0  # or this if less, so that a sparse survey does not begin with superclusters
@@ -63,17 +65,27 @@ _RADIUS = _Belief(slopes=(1 / 3, -0.7, 0.0), doubts=(0.03, 0.3, 1.0), scatter=(0
 _DISPERSION = _Belief(slopes=(0.2, 0.0, 0.0), doubts=(0.2, 0.3, 1.0), scatter=(0.1, 0.3))
 
 
-def learn_population(galaxies: Galaxies, cosmology: Cosmology) -> Population:
-    guess = _first_guess(galaxies, cosmology)
-    scene = _settled(Scene(galaxies, guess), _MOST_ROUNDS)
+def first_look(galaxies: Galaxies, cosmology: Cosmology) -> Scene:
+    """The haloes that a broad guess at the population finds."""
+    scene = Scene(galaxies, _first_guess(galaxies, cosmology))
+    improve(scene)
+    return scene
+
+
+def learn_population(galaxies: Galaxies, scene: Scene) -> Population:
+    """Carries on from the `first_look` at these galaxies."""
+    guess = scene.population
+    _learn_from(scene)
+    _settled(scene, _MOST_ROUNDS - 1)
     # Rich clusters with nothing between them pass at first for the patches of a survey. But a survey's patches
     # end sharply, so a field that fades away is tried again as the haloes' outskirts.
-    if fades(vectors_of(scene.galaxies[scene.lone > 0.5])):
+    fades = fading(vectors_of(scene.galaxies[scene.lone > 0.5]))
+    if fades > _MAY_FADE:
         rival = _settled(Scene(galaxies, _without_field(guess)), _TRIAL_ROUNDS)
         is_promising = _unexplained(rival) < 1.5 * _STANDING_APART
         if is_promising and _unexplained(_settled(rival, _MOST_ROUNDS)) < _STANDING_APART:
             # Haloes that were already well found cannot double in size by gaining their outskirts.
-            swallows_a_field = scene.lone.mean() < 0.6 and _extent(rival) > 2 * _extent(scene)
+            swallows_a_field = fades < _SURELY_FADES and scene.lone.mean() < 0.6 and _extent(rival) > 2 * _extent(scene)
             scene = scene if swallows_a_field else rival
     return replace(scene.population, margin=_margin(scene))
 
@@ -105,21 +117,27 @@ def _unexplained(scene: Scene) -> float:
 def _settled(scene: Scene, most_rounds: int) -> Scene:
     for _ in progress.track(range(most_rounds), "Learning the clusters' scales"):
         before = scene.galaxies["density"].copy(), scene.population.lone_share
-        scene.searched_density[:] = 0
         improve(scene)
-        scene.look_around()
-        scene.adopt(_relearned(scene))
+        _learn_from(scene)
         change = np.sqrt(np.mean(np.log(scene.galaxies["density"] / before[0]) ** 2))
         if max(change, abs(scene.population.lone_share - before[1])) < _SETTLED:
             break
     return scene
 
 
+def _learn_from(scene: Scene) -> None:
+    scene.look_around()
+    scene.adopt(_relearned(scene))
+    scene.searched_density[:] = 0
+
+
 def _margin(scene: Scene) -> float:
-    """Degrees: across the largest halo, and out to the surroundings of all but the nearest galaxies."""
+    """Degrees: across the largest halo, and as far as the surroundings matter to all but the nearest galaxies."""
     widest = np.max(scene.haloes["radius"] * scene.haloes["stretch"], initial=0) * scene.population.law.reach
     typical = np.quantile(scene.usual_size(scene.population.typical_richness)[0], 0.9)
-    return float(np.degrees(max(2 * widest, SURROUNDINGS[-1][0] * typical)))
+    # A kernel loses about (1 - x)^2 / 2 of its weight beyond an edge that is x of its radius away.
+    needed = 1 - np.sqrt(2 * _EDGE_ERROR / scene.population.clumping[1:])
+    return float(np.degrees(max(2 * widest, *(needed * np.array(SURROUNDINGS)[:, 0] * typical))))
 
 
 def _first_guess(galaxies: Galaxies, cosmology: Cosmology) -> Population:

@@ -58,6 +58,11 @@ class Population:
     has_depths: bool
     margin: float = 0.0  # degrees
 
+    @property
+    def follows_surroundings(self) -> bool:
+        """Whether enough of the field is clumped for the surroundings to be worth measuring."""
+        return bool(self.clumping[0] < 0.999)
+
     def usual_radius(self, richness: Floats | float, depth: Floats | float) -> Floats:
         return np.minimum(self._usual(self.radius, richness, depth), MOST_RADIUS)
 
@@ -105,19 +110,23 @@ class Population:
             overlap_cost=_OVERLAP_COST,
         )
 
-    def described(self) -> dict[str, float | bool]:
-        """The main scales in users' units, for a cluster of the pivot richness at the median redshift."""
+    def described(self, thinning: float = 1.0) -> dict[str, float | bool]:
+        """The main scales in users' units, for a cluster of the pivot richness at the median redshift.
+
+        They are those of a catalog that has `thinning` galaxies for each of the population's.
+        """
         radii, surface, _ = self.profile.table()
         enclosed = np.cumsum(surface * radii)
         half_radius = np.interp(enclosed[-1] / 2, enclosed, radii) * np.exp(self.radius.coefficients[0])
         scales = {
-            "radius": np.degrees(half_radius),
+            "radius": np.degrees(half_radius) / thinning ** self.radius.coefficients[1],
             "radius_slope": self.radius.coefficients[1],
-            "field_density": self.lone_share * self.objects * np.radians(1) ** 2,
+            "field_density": thinning * self.lone_share * self.objects * np.radians(1) ** 2,
             "clumped_share": 1 - self.clumping[0],
         }
         if self.has_depths:
-            scales["dispersion"] = LIGHT_SPEED * np.exp(self.dispersion.coefficients[0])
-            scales["dispersion_slope"] = self.dispersion.coefficients[1]
+            amplitude, slope = self.dispersion.coefficients[:2]
+            scales["dispersion"] = LIGHT_SPEED * np.exp(amplitude) / thinning**slope
+            scales["dispersion_slope"] = slope
             scales["outlier_share"] = self.stray_share / (1 + self.stray_share)
         return {"use_z": self.has_depths} | {name: float(f"{value:.4g}") for name, value in scales.items()}

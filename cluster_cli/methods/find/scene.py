@@ -1,5 +1,7 @@
 """Galaxies, the haloes found among them so far, and the density that those and the background predict."""
 
+from functools import cached_property
+
 import numpy as np
 
 from cluster_cli.arrays import Bools, Floats, Ints
@@ -34,7 +36,7 @@ def set_vectors(records: Records, vectors: Floats, names: tuple[str, ...] = CENT
 class Scene:
     """Per-galaxy arrays are in the order of `tree`."""
 
-    def __init__(self, galaxies: Galaxies, population: Population) -> None:
+    def __init__(self, galaxies: Galaxies, population: Population, haloes: Records | None = None) -> None:
         count = len(galaxies)
         height = np.nan_to_num(galaxies.depth * population.depth_scale, nan=NO_DEPTH)
         self.tree = build_tree(np.column_stack([galaxies.vectors, height]))
@@ -45,16 +47,17 @@ class Scene:
         error = np.nan_to_num(galaxies.error, nan=population.typical_error)
         self.galaxies["variance"] = np.minimum(error, population.most_error) ** 2
         self.likely_depth = np.nan_to_num(galaxies.depth, nan=population.middle_depth)
-        # An order that depends neither on that of the rows nor on where the catalog ends.
-        spacing = nearest(self.tree, self.tree.points, 4)[0].sum(axis=1)
-        self.most_crowded_first = np.argsort(spacing, kind="stable")
-
-        self.haloes = np.zeros(0, HALO)
+        self.haloes = np.zeros(0, HALO) if haloes is None else haloes
         self.surroundings = np.full((len(SURROUNDINGS), count), population.objects)
         self.searched_density = np.zeros(count)  # as it was when new haloes were last sought there
         self._rows = np.empty(count + 1, np.int64)
         self._samples, self._others = np.zeros((count, 2), SAMPLE), np.empty(count)
         self.adopt(population)
+
+    @cached_property
+    def most_crowded_first(self) -> Ints:
+        """An order that depends neither on that of the rows nor on where the catalog ends."""
+        return np.argsort(nearest(self.tree, self.tree.points, 4)[0].sum(axis=1), kind="stable")
 
     def adopt(self, population: Population) -> None:
         """Set the background from this population and the surroundings as last measured."""
@@ -75,6 +78,12 @@ class Scene:
             claim(self.tree, self.galaxies, law, haloes, first, claims, self._rows, self._samples[0])
         self.galaxies["background"] = self.population.lone_share * self.galaxies["objects"] + claims["strays"]
         self.galaxies["density"] = self.galaxies["background"] + claims["members"]
+
+    @property
+    def absolute_density(self) -> Floats:
+        """Per steradian and, for a galaxy with a redshift, per unit of depth: comparable between populations."""
+        galaxies = self.galaxies
+        return np.asarray(galaxies["density"] / np.where(np.isnan(galaxies["depth"]), 1, galaxies["rarity"]))
 
     @property
     def membership(self) -> Floats:
@@ -105,9 +114,10 @@ class Scene:
         weights = self.object_weights(_BIAS)
         weights *= self.object_weights().sum() / weights.sum()
         radii, depths = self.usual_size(self.population.typical_richness)
+        order = self.most_crowded_first
 
         def measure(scale: tuple[float, float]) -> Floats:
-            return self.smoothed(weights, self.most_crowded_first, scale[0] * radii, scale[1] * depths, _SHARED)[0]
+            return self.smoothed(weights, order, scale[0] * radii, scale[1] * depths, _SHARED)[0]
 
         self.surroundings = np.array(thread_map(measure, SURROUNDINGS))
 

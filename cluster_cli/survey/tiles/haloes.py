@@ -5,11 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from cluster_cli.arrays import spread_rows
+from cluster_cli.arrays import best_of_each, spread_rows
 from cluster_cli.catalog.schema import FIELD_GALAXY
 from cluster_cli.methods.base import Clustering
 from cluster_cli.methods.find import Finder
 from cluster_cli.methods.find.galaxies import PATCH_SAMPLE, Patches
+from cluster_cli.methods.find.giants import Giants
 from cluster_cli.methods.find.population import Population
 from cluster_cli.survey.tables import stacked
 from cluster_cli.survey.tiles.fragments import Part, Stitched, fragments_of, some_clusters
@@ -24,7 +25,20 @@ def find(method: Finder, survey: Survey, seed: int) -> Stitched:
     store, workers = survey.store, survey.workers
     patches = Patches.of(survey.sampled(spread_rows(survey.count, PATCH_SAMPLE)).vectors, survey.count)
     in_patches = Shelf(workers.map(partial(_in_patches, store, patches), store.galaxies.volumes))
-    (population,) = workers.map(partial(_learn, method, store), [in_patches], "Learning")
+    model = method.learn(store.field(in_patches.in_row_order()), survey.count, survey.sampled)
+    stitched = _assigned(method, model, survey) if isinstance(model, Giants) else _searched(method, model, survey)
+    return stitched.ranked(method.min_members)
+
+
+def _assigned(method: Finder, giants: Giants, survey: Survey) -> Stitched:
+    """Every tile is given the same haloes, so there is nothing to join."""
+    parts = survey.each_tile(partial(_assign_tile, method, giants), "Placing galaxies")
+    fragments = fragments_of(parts)
+    clusters = method.label(survey.store.field(survey.sample[:1]), giants)
+    return Stitched(parts, fragments, replace(clusters, labels=fragments["label"], membership=None))
+
+
+def _searched(method: Finder, population: Population, survey: Survey) -> Stitched:
     results = survey.each_tile(partial(_find_in_tile, method, population), "Finding clusters")
     parts, crossings, seen = zip(*results, strict=True)
 
@@ -35,11 +49,10 @@ def find(method: Finder, survey: Survey, seed: int) -> Stitched:
         cluster_columns=stacked([haloes.cluster_columns for haloes in seen]),
     )
     # A cluster is described by the tile that holds most of it.
-    largest_first = np.argsort(-stitched.fragments["size"], kind="stable")
-    largest = largest_first[np.unique(haloes.labels[largest_first], return_index=True)[1]]
+    largest = best_of_each(haloes.labels, stitched.fragments["size"])
     described = some_clusters(haloes, stitched.fragments["label"][largest])
     clustering = replace(described, labels=haloes.labels, parameters=seen[0].parameters, notes=seen[0].notes)
-    return replace(stitched, clustering=clustering).ranked(method.min_members)
+    return replace(stitched, clustering=clustering)
 
 
 def _in_patches(store: Store, patches: Patches, volume: Volume) -> Volume:
@@ -47,8 +60,8 @@ def _in_patches(store: Store, patches: Patches, volume: Volume) -> Volume:
     return Volume.write(store.path("patches", volume.path.name), galaxies[patches.hold(galaxies["vector"])])
 
 
-def _learn(method: Finder, store: Store, galaxies: Shelf) -> Population:
-    return method.learn(store.field(galaxies.in_row_order()))
+def _assign_tile(method: Finder, giants: Giants, store: Store, tile: Tile, own: Records) -> Part:
+    return Part.keep(store, tile, own, method.label(store.field(own), giants))
 
 
 def _find_in_tile(
@@ -57,9 +70,8 @@ def _find_in_tile(
     galaxies = joined([own, store.around(tile, own, population.margin)])
     found = method.label(store.field(galaxies), population)
     assert found.membership is not None
-    surest_first = np.lexsort((galaxies["row"], -found.membership))
     is_bridge = np.arange(len(galaxies)) < len(own)
-    is_bridge[surest_first[np.unique(found.labels[surest_first], return_index=True)[1]]] = True
+    is_bridge[best_of_each(found.labels, found.membership)] = True
     crossing = bridges(store, tile, galaxies, np.where(is_bridge, found.labels, FIELD_GALAXY), len(own))
     haloes = replace(some_clusters(found, slice(None)), parameters=found.parameters, notes=found.notes)
     return Part.keep(store, tile, own, found), crossing, haloes
