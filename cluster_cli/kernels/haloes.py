@@ -38,6 +38,7 @@ SAMPLE = record_type("along across density pull")
 CLAIM = record_type("density rival_density distance members objects strays", "halo rival")
 
 NO_DEPTH = -1e9  # the tree's fourth coordinate for a galaxy with no redshift
+PROFILE_ROWS = 100  # to a radius
 DEPTH_REACH = 4.5  # standard deviations
 _STUDENT_PEAK = math.gamma(8) / math.gamma(7.5) / math.sqrt(15 * math.pi)
 
@@ -125,9 +126,10 @@ def on_sky(halo: Record, galaxy: Record, law: Law, sample: Record) -> float:
     major, minor = axes(halo)
     step = offset(galaxy, halo)
     sample.along, sample.across = dot(step, major), dot(step, minor)
-    distance = math.sqrt((sample.along / halo.stretch) ** 2 + (sample.across * halo.stretch) ** 2) / halo.radius
-    place = distance * ((len(law.profile) - 1) / law.reach)
-    surface = look_up(law.profile, place, 0) * (halo.richness / halo.radius**2)
+    scale = 1 / (halo.radius * halo.stretch)  # One division, since they are most of the cost.
+    distance = math.sqrt(sample.along**2 + (sample.across * halo.stretch**2) ** 2) * scale
+    place = distance * PROFILE_ROWS
+    surface = look_up(law.profile, place, 0) * (halo.richness * (scale * halo.stretch) ** 2)
     sample.density = surface if distance < law.reach else 0.0
     sample.pull = look_up(law.profile, place, 1)
     return distance  # type: ignore[no-any-return]

@@ -15,7 +15,7 @@ from cluster_cli.methods.find.search import Found
 # A block holds a hundred times the galaxies within one's margin, so that its own margin adds about a quarter.
 # Memory caps that, but not below five times, where the margin would be most of the work.
 _ROOMY, _CRAMPED = 100, 5
-FEWEST_GALAXIES, MOST_GALAXIES = 60_000, 300_000
+FEWEST_GALAXIES, MOST_GALAXIES = 60_000, 200_000
 _CUT_OFF = 0.8  # of the margin: a cluster with a member so far out may go on beyond it
 
 

@@ -180,7 +180,7 @@ def _first_guess(galaxies: Galaxies, cosmology: Cosmology) -> Population:
 def _relearned(scene: Scene) -> Population:
     old, haloes, claims, galaxies = scene.population, scene.haloes, scene.claims, scene.galaxies
     weights, objects = scene.object_weights(), _object_density(scene)
-    features = np.column_stack([np.interp(haloes["depth"], old.depths, term) for term in old.features.T])
+    features = np.column_stack([old.at(haloes["depth"], term) for term in old.features.T])
     features[:, 1] = log_mass(haloes["richness"])
     members = np.sum(claims["members"] / galaxies["density"], where=~np.isnan(galaxies["depth"]))
     strays = np.sum(claims["strays"] / galaxies["density"])

@@ -69,8 +69,14 @@ class Population:
     def usual_dispersion(self, richness: Floats | float, depth: Floats | float) -> Floats:
         return self._usual(self.dispersion, richness, depth)
 
+    def at(self, depth: Floats | float, table: Floats) -> Floats:
+        """As `np.interp` over `depths`, which on an even grid needs no search."""
+        place = np.clip((depth - self.depths[0]) / (self.depths[1] - self.depths[0]), 0, len(table) - 1)
+        row = place.astype(np.intp)
+        return np.asarray(table[row] + (place - row) * np.diff(table, append=0)[row])
+
     def _usual(self, relation: Relation, richness: Floats | float, depth: Floats | float) -> Floats:
-        at_pivot = np.interp(depth, self.depths, self.features @ relation.coefficients)
+        at_pivot = self.at(depth, self.features @ relation.coefficients)
         return np.asarray(np.exp(at_pivot + relation.coefficients[1] * log_mass(richness)))
 
     def bound_share(self, richness: Floats, distance: Floats) -> Floats:

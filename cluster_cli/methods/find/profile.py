@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cluster_cli.arrays import Floats
+from cluster_cli.kernels.haloes import PROFILE_ROWS
 
 # Each shape is exp(-(r^2 / 2 width^2)^sharpness), with r in the halo's radii.
 _WIDTHS = np.array([0.15, 0.3, 0.55, 0.9, 1.4, 1.4])
@@ -14,7 +15,7 @@ _USUAL_SHARES = np.array([0.02, 0.08, 0.2, 0.3, 0.2, 0.2])
 _USUAL_WEIGHT = 30  # members' worth
 _STEPS = 50  # of expectation-maximisation
 _ENCLOSED = 0.998
-_RADII = np.linspace(0, 6, 601)
+_RADII = np.linspace(0, 6, 6 * PROFILE_ROWS + 1)
 
 
 def _shapes() -> Floats:

@@ -63,7 +63,7 @@ class Scene:
         """Set the background from this population and the surroundings as last measured."""
         self.population = population
         even, clumped = population.clumping[0], population.clumping[1:]
-        self.galaxies["rarity"] = 1 / np.interp(self.likely_depth, population.depths, population.field_depths)
+        self.galaxies["rarity"] = 1 / population.at(self.likely_depth, population.field_depths)
         self.galaxies["objects"] = even * population.objects + np.einsum("s,sn->n", clumped, self.surroundings)
         self.tally()
 
