@@ -47,7 +47,7 @@ KERNELS = {
         widest_cell=1 / 2,
         finest_cell=1 / 128,
         resolution=0.1,
-        legs=(Leg(near=1 / 8), Leg(camp=1 / 32)),
+        legs=(Leg(near=0.4), Leg(camp=1 / 16)),
     ),
     # The flat kernel's density is rough: each of its summits has many fixed points.
     # Climbers that have met go on as one.
