@@ -9,6 +9,7 @@ import os
 import resource
 import shutil
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
@@ -18,6 +19,19 @@ from typing import Any
 
 REPEAT_SECONDS = 3.0
 MOST_REPEATS = 7
+CLUSTER_CLI = (sys.executable, "-m", "cluster_cli")
+# A process inherits its parent's peak memory, so commands are started from this small one.
+_STOPWATCH = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+try:
+    status = subprocess.run(sys.argv[2:], timeout=float(sys.argv[1])).returncode
+except subprocess.TimeoutExpired:
+    status = 124
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
+sys.exit(status)
+"""
+TIMED_OUT = 124
 
 
 class Skipped(Exception):
@@ -30,6 +44,7 @@ class Timed:
 
     seconds: float
     result: Any = None
+    peak_mb: float | None = None  # where the work was done in another process
 
 
 @dataclass(frozen=True)
@@ -72,6 +87,14 @@ def rscript(package: str, code: str, *arguments: object) -> str:
     return done.stdout
 
 
+def command(*words: object, folder: str | Path = ".", limit: float = 3600) -> Timed:
+    """A whole command, start to exit: its output, and the peak of its largest process."""
+    watched = [sys.executable, "-c", _STOPWATCH, *map(str, (limit, *words))]
+    done = subprocess.run(watched, cwd=folder, check=True, capture_output=True, text=True)
+    seconds, peak_kb = map(float, done.stderr.splitlines()[-1].split())
+    return Timed(seconds, done.stdout, peak_kb / 1024)
+
+
 def measure(data: Callable[[], Any], contender: Callable[[Any], Callable[[], Any]]) -> Measurement:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:
         return child.submit(_best_run, data, contender).result()
@@ -87,6 +110,7 @@ def _best_run(data: Callable[[], Any], contender: Callable[[Any], Callable[[], A
     while len(times) < MOST_REPEATS and (sum(times[1:]) < REPEAT_SECONDS and sum(times) < 10 * REPEAT_SECONDS):
         started = time.perf_counter()
         result = run()
-        times.append(result.seconds if isinstance(result, Timed) else time.perf_counter() - started)
+        timed = result if isinstance(result, Timed) else Timed(time.perf_counter() - started, result)
+        times.append(timed.seconds)
     peak_kb = max(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    return Measurement(min(times), peak_kb / 1024, result.result if isinstance(result, Timed) else result)
+    return Measurement(min(times), timed.peak_mb or peak_kb / 1024, timed.result)

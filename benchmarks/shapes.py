@@ -1,16 +1,13 @@
 """Every command with its defaults, start to exit, on awkward catalogs: `python -m benchmarks.shapes 100000`."""
 
 import argparse
-import os
 import subprocess
-import sys
 import tempfile
-import threading
-import time
 
 import numpy as np
 from astropy.table import Table
 
+from benchmarks.harness import CLUSTER_CLI, TIMED_OUT, command
 from cluster_cli.sky.mock import MockSettings, mock_catalog
 
 COMMANDS = ("kmeans -k 100", "meanshift", "gmm", "mst", "gap", "fof", "find")
@@ -47,19 +44,12 @@ SHAPES = {
 }
 
 
-def run(command, folder, limit):
-    """Seconds and peak megabytes of one whole command."""
-    words = [sys.executable, "-m", "cluster_cli", *command.split(), "in.fits", "--overwrite", "--quiet"]
-    started = time.perf_counter()
-    with subprocess.Popen(words, cwd=folder) as process:
-        timer = threading.Timer(limit, process.kill)
-        timer.start()
-        _, status, usage = os.wait4(process.pid, 0)
-        timer.cancel()
-    seconds = time.perf_counter() - started
-    if status:
-        return f"over {limit:g} s" if seconds >= limit else "refused"
-    return f"{seconds:.1f} s, {usage.ru_maxrss / 1024:,.0f} MB"
+def run(options, folder, limit):
+    try:
+        done = command(*CLUSTER_CLI, *options.split(), "in.fits", "--overwrite", "--quiet", folder=folder, limit=limit)
+    except subprocess.CalledProcessError as error:
+        return f"over {limit:g} s" if error.returncode == TIMED_OUT else "refused"
+    return f"{done.seconds:.1f} s, {done.peak_mb:,.0f} MB"
 
 
 def main():
@@ -71,7 +61,7 @@ def main():
     arguments = parser.parse_args()
     commands = arguments.command or COMMANDS
 
-    print(f"| Catalog | Rows | {' | '.join(f'`{command}`' for command in commands)} |")
+    print(f"| Catalog | Rows | {' | '.join(f'`{options}`' for options in commands)} |")
     print("|---" * (len(commands) + 2) + "|")
     for count in arguments.rows:
         for name in filter(lambda name: arguments.shape in name, SHAPES):
@@ -79,7 +69,7 @@ def main():
                 columns = SHAPES[name](count, np.random.default_rng(0))
                 Table(list(columns), names=["RA", "DEC", "Z"]).write(f"{folder}/in.fits")
                 del columns
-                cells = [run(command, folder, arguments.limit) for command in commands]
+                cells = [run(options, folder, arguments.limit) for options in commands]
             print(f"| {name} | {count:,} | {' | '.join(cells)} |", flush=True)
 
 

@@ -2,14 +2,13 @@
 
 import compileall
 import os
-import subprocess
 import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 
 import cluster_cli
-from benchmarks.harness import Case
+from benchmarks.harness import Case, command
 
 COMMAND = str(Path(sys.executable).with_name("cluster-cli"))
 SCRIPT = """
@@ -39,12 +38,12 @@ RIVALS = {
 def field():
     compileall.compile_dir(Path(cluster_cli.__file__).parent, quiet=1)
     folder = tempfile.TemporaryDirectory()
-    subprocess.run([COMMAND, "mock", "field.fits", "--galaxies", "1000", "-q"], cwd=folder.name, check=True)
+    command(COMMAND, "mock", "field.fits", "--galaxies", 1000, folder=folder.name)
     return folder
 
 
 def process(words, folder):
-    return lambda: subprocess.run(words, cwd=folder.name, check=True, capture_output=True).returncode
+    return partial(command, *words, folder=folder.name)
 
 
 def ours(options):

@@ -2,17 +2,15 @@
 
 import json
 import math
-import os
-import subprocess
-import sys
 import time
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.harness import Case, Timed
+from benchmarks.harness import CLUSTER_CLI, Case, Timed, command
 
 FIELDS, GALAXIES, K, BANDWIDTH = 1000, 1000, 10, 0.05
 SIZES = (1_000_000, 3_000_000, 10_000_000, 30_000_000)
@@ -31,24 +29,11 @@ def fields():
     return folder
 
 
-def command(*words):
-    """Its seconds from start to exit, the peak megabytes of its largest process, and its --json lines."""
-    started = time.perf_counter()
-    with subprocess.Popen(
-        [sys.executable, "-m", "cluster_cli", *map(str, words), "--json", "-q"], stdout=subprocess.PIPE
-    ) as child:
-        lines = child.stdout.readlines()
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise RuntimeError(f"cluster-cli {words[0]} failed")
-    return time.perf_counter() - started, usage.ru_maxrss / 1024, [json.loads(line) for line in lines]
-
-
 def batch(words, folder):
     def run():
         with TemporaryDirectory() as out:
-            seconds, _, facts = command(*words, *sorted(Path(folder.name).iterdir()), "--out-dir", out)
-        return Timed(seconds, np.mean([field.get("inertia", 0) for field in facts]))
+            done = command(*CLUSTER_CLI, *words, *sorted(Path(folder.name).iterdir()), "--out-dir", out, "--json")
+        return replace(done, result=np.mean([json.loads(line).get("inertia", 0) for line in done.result.splitlines()]))
 
     return run
 
@@ -104,8 +89,8 @@ def tiled(sizes):
             with TemporaryDirectory() as folder:
                 write_survey(path := Path(folder) / "survey.npy", rows)
                 words = "--length", "10arcsec", "--min-members", 5, "--tile-size", "15deg", "--out-dir", folder
-                measured[rows] = command("mst", path, *words)[:2]
-        return Timed(measured[sizes[-1]][0], measured)
+                measured[rows] = command(*CLUSTER_CLI, "mst", path, *words, "--quiet")
+        return replace(measured[sizes[-1]], result={rows: (run.seconds, run.peak_mb) for rows, run in measured.items()})
 
     return run
 
