@@ -4,6 +4,7 @@ import gzip
 import io
 import lzma
 import pickle
+import re
 import sys
 import zipfile
 from pathlib import Path
@@ -17,7 +18,7 @@ from astropy.io import fits
 from astropy.table import MaskedColumn, Table
 
 from cluster_cli.catalog import formats, source
-from cluster_cli.catalog.readers import votable_rows
+from cluster_cli.catalog.readers import votable_binary, votable_text
 from cluster_cli.catalog.reading import catalog_stem
 from cluster_cli.errors import ClusterError, UsageError
 from tests.catalog.catalog_files import label, opened, positions
@@ -69,15 +70,30 @@ def test_an_hdf5_columns_unit_is_honoured(tmp_path):
     assert positions(tmp_path / "a.h5").ra.tolist() == [180]
 
 
-@pytest.mark.parametrize("encoding", ["tabledata", "binary2"])
-def test_votable_encodings(encoding, tmp_path):
-    TABLE.write(tmp_path / "a.xml", format="votable", tabledata_format=encoding)
+@pytest.mark.parametrize("piece_size", [7, 10**6])
+@pytest.mark.parametrize("encoding", ["tabledata", "binary", "binary2"])
+def test_votable_encodings(encoding, piece_size, tmp_path, monkeypatch):
+    monkeypatch.setattr(votable_binary, "_PIECE_SIZE", piece_size)
+    table = Table({"name": np.array(["a b", "", "long name", "x"], object), **TABLE.columns})
+    table.update({"fixed": [b"ab", b"c", b"", b"de"], "wide": ["é", "銀河", "", "a"], "good": [True, False] * 2})
+    table.update({kind: np.array([1, 2, 3, 200], kind) for kind in ("u1", "i2", "i4", "i8")})
+    table["blank"] = MaskedColumn([0.5, 1, 2, 3], mask=[0, 1, 0, 0], dtype="f4")
+    table["id"] = MaskedColumn([-(2**62), 1, 2, 3], mask=[0, 0, encoding != "binary", 0])
+    table.write(tmp_path / "a.xml", format="votable", tabledata_format=encoding)
+    for catalog in opened(tmp_path / "a.xml"), opened(label(tmp_path / "a.xml", tmp_path / "b.xml")):
+        expected = {name: table[name].tolist() for name in table.colnames}
+        assert {name: catalog.column(name).tolist() for name in table.colnames} == expected
+
+
+def test_votables_of_vectors(tmp_path):
+    Table({**TABLE.columns, "v": np.eye(4)}).write(tmp_path / "a.xml", format="votable", tabledata_format="binary2")
     assert is_sky(tmp_path / "a.xml")
+    assert opened(tmp_path / "a.xml").column("v").tolist() == np.eye(4).tolist()
 
 
 @pytest.mark.parametrize("piece_size", [1, 10**6])
 def test_a_votables_rows_in_every_spelling(piece_size, tmp_path, monkeypatch):
-    monkeypatch.setattr(votable_rows, "_PIECE_SIZE", piece_size)
+    monkeypatch.setattr(votable_text, "_PIECE_SIZE", piece_size)
     xml = """<?xml version="1.0" encoding="ISO-8859-1"?><VOTABLE version="1.4"><RESOURCE><TABLE nrows="4">
     <FIELD name="x" datatype="double"/><FIELD name="n" datatype="short"><VALUES null="-1"/></FIELD>
     <FIELD name="good" datatype="boolean"/><FIELD name="name" datatype="unicodeChar" arraysize="*"/><DATA><TABLEDATA>
@@ -128,6 +144,7 @@ def test_tables_that_are_alike_need_hdu(tmp_path):
 
 FITS, NPY = bytes_of(lambda file: TABLE.write(file, format="fits")), bytes_of(lambda file: np.save(file, SKY))
 VOTABLE = bytes_of(lambda file: TABLE.write(file, format="votable"))
+STREAM = bytes_of(lambda file: TABLE.write(file, format="votable", tabledata_format="binary"))
 BAD_FILES = {
     "empty": (b"", "empty"),
     "fits cut in its data": (FITS[:5800], "truncated"),
@@ -148,6 +165,7 @@ BAD_FILES = {
     "cut votable": (VOTABLE[:-90], "cannot read it as votable"),
     "votable with too many rows": (VOTABLE.replace(b"<TABLE>", b'<TABLE nrows="999999999999">'), "truncated"),
     "votable with a long row": (VOTABLE.replace(b"</TR>", b"<TD>1</TD></TR>", 1), "4 cells for its 3"),
+    "votable with a cut stream": (re.sub(rb"\S{4}(?=\s*</STREAM)", b"", STREAM), "ends within a row"),
     "linked votable": (b'<VOTABLE><STREAM href="rows.fits"/></VOTABLE>', "only links"),
     "pickle": (pickle.dumps(SKY), "pickle"),
     "objects": (bytes_of(lambda file: np.save(file, np.array([{}]))), "pickled"),

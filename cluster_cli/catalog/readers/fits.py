@@ -21,7 +21,7 @@ STORAGE = {"L": "u1", "X": "u1", "A": "S1", "B": "u1", "I": ">i2", "J": ">i4", "
 STORAGE |= {"E": ">f4", "D": ">f8", "C": ">c8", "M": ">c16", "P": ">u4", "Q": ">u8"}
 # The TZERO by which each integer type stands for its twin of the other signedness.
 TWIN_ZERO = {"B": -(1 << 7), "I": 1 << 15, "J": 1 << 31, "K": 1 << 63}
-_FORTRAN_REAL = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+))(?:[EeDd]?([-+]?\d+))?")
+_FORTRAN_REAL = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+))(?:[Eed]?([-+]?\d+))?")
 
 
 def read_tables(source: Source) -> list[Catalog]:
@@ -77,11 +77,10 @@ class _Field:
 
     def parse(self, raw: NDArray[np.uint8]) -> NDArray[Any]:
         """Values from the (rows, width) characters of an ASCII table."""
-        text = _strings(raw, 1)[:, 0]
         if self.code == "A":
-            return text
-        text = np.strings.strip(text)
-        nulls = (text == b"") | (text == str(self.null).strip().encode())
+            return _strings(raw, 1)[:, 0]
+        text = np.strings.strip(np.frombuffer(raw.tobytes().replace(b"D", b"E"), f"S{self.width}"))
+        nulls = (text == b"") | (text == str(self.null).strip().replace("D", "E").encode())
         text = np.where(nulls, b"0", text)
         values = text.astype(np.int64) if self.code == "I" else self._reals(text)
         return with_nulls(self._scaled(values), nulls)
@@ -113,7 +112,8 @@ def _strings(raw: NDArray[np.uint8], count: int) -> NDArray[np.bytes_]:
     if not width:
         return np.zeros((len(raw), count), "S1")
     letters = raw[:, : count * width].reshape(len(raw), count, width)
-    letters = letters * np.logical_and.accumulate(letters != 0, axis=2)
+    if not letters.all():
+        letters = letters * np.logical_and.accumulate(letters != 0, axis=2)
     return np.strings.rstrip(letters.view(f"S{width}")[..., 0], b" ")
 
 
@@ -126,6 +126,7 @@ class FitsCatalog(Catalog):
         self.title, self.n_rows = str(header.get("EXTNAME", "")), header["NAXIS2"]
         self.row_size: int = header["NAXIS1"]
         self.is_ascii = header["XTENSION"] == "TABLE"
+        self._mapped = (0, 0), np.empty((0, self.row_size), np.uint8)  # The columns of a piece share their pages.
         self._fields: list[_Field] = []
         for column in range(1, header["TFIELDS"] + 1):
             self._fields.append(self._field(column))
@@ -173,8 +174,12 @@ class FitsCatalog(Catalog):
         )
 
     def rows(self, start: int, stop: int) -> NDArray[np.uint8]:
-        first = self.hdus[self.number].data_start + start * self.row_size
-        return self.source.view(first, (stop - start) * self.row_size).reshape(stop - start, self.row_size)
+        piece, rows = self._mapped
+        if piece != (start, stop):
+            first = self.hdus[self.number].data_start + start * self.row_size
+            rows = self.source.view(first, (stop - start) * self.row_size).reshape(stop - start, self.row_size)
+            self._mapped = (start, stop), rows
+        return rows
 
     def stored(self, index: int, start: int, stop: int) -> NDArray[Any]:
         field = self._fields[index]

@@ -66,9 +66,12 @@ class NpyCatalog(Catalog):
         columns = _columns(self._array.whole())
         self.headings = [Heading(c.name, c.values.dtype, c.values.shape[1:]) for c in columns]
         self.n_rows = len(columns[0].values)
+        self._mapped = 0, self._array.whole()  # The columns of a piece share their pages.
 
     def stored(self, index: int, start: int, stop: int) -> NDArray[Any]:
-        array = self._array.whole()
+        mapped_for, array = self._mapped
+        if mapped_for != start:
+            self._mapped = start, (array := self._array.whole())
         if array.dtype.names:
             return array.reshape(-1)[start:stop][array.dtype.names[index]]
         return array.reshape(self.n_rows, len(self.headings))[start:stop, index]

@@ -48,7 +48,7 @@ class DelimitedCatalog(ArrowCatalog):
     def __init__(self, text: Span, layout: Layout, needs_colons: bool) -> None:
         skipped = f"{SKIPPED_LINE}|{re.escape(layout.header_line)}"
         self._rows = rows = DelimitedRows(layout.separator, len(layout.names), skipped, needs_colons)
-        self._pieces = list(text.after(layout.data_start).pieces())
+        self._pieces = list(text.after(layout.data_start).pieces(rows.width))
         converters = dict.fromkeys(layout.names, partial(guessed, decimal=layout.decimal))
         parsed = parse_columns(self._pieces, rows.cells, converters)
         described = {m[1]: m for line in layout.comments if (m := _VIZIER_COLUMN.fullmatch(f"#{line}"))}

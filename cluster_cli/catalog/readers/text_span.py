@@ -51,10 +51,10 @@ class Span:
         """Each with the place where the next begins."""
         return ((_checked(line[1]).decode(), self.start + line.end()) for line in _LINE.finditer(self.raw))
 
-    def pieces(self) -> Iterator["Span"]:
-        """One or more runs of lines, cut outside quotes."""
+    def pieces(self, width: int = 0) -> Iterator["Span"]:
+        """One or more runs of lines, cut outside quotes. Each column has an overhead, so wide ones are longer."""
         rest = self
-        while line := _LINE.match(raw := rest.raw, _PIECE_SIZE):
+        while line := _LINE.match(raw := rest.raw, _PIECE_SIZE * min(1 + width // 64, 8)):
             size = line.end()
             if count_of('"', raw[:size]) % 2 and (closing := _CLOSING_LINE.match(raw, size, size + _PIECE_SIZE)):
                 size = closing.end()

@@ -37,7 +37,7 @@ def _read_ecsv(text: Span) -> Catalog:
         raise ClusterError(f"the names above the rows are not those of the ECSV header: {names[:50]!r}")
     converters = {str(entry["name"]): partial(declared, kind=_ECSV_TYPES[entry["datatype"]]) for entry in entries}
     rows = DelimitedRows(separator, len(entries), _COMMENT)
-    columns = parse_columns(text.after(rows_start).pieces(), rows.cells, converters)
+    columns = parse_columns(text.after(rows_start).pieces(rows.width), rows.cells, converters)
     return ArrowCatalog("ecsv", headings, columns, header.get("meta") or {})
 
 
@@ -45,7 +45,7 @@ def _read_sextractor(text: Span) -> Catalog:
     header, text = _leading(text, _COMMENT)
     model, _ = _model("sextractor", header, text)
     rows = DelimitedRows(" ", len(model.names), _COMMENT)
-    columns = parse_columns(text.pieces(), rows.cells, dict.fromkeys(model.names, guessed))
+    columns = parse_columns(text.pieces(rows.width), rows.cells, dict.fromkeys(model.names, guessed))
     return ArrowCatalog(model.format, model.headings, columns, model.meta)
 
 
@@ -64,7 +64,9 @@ def _read_cds(text: Span) -> Catalog:
 def _read_fixed_width(format: str, header: list[str], text: Span, skipped: str) -> Catalog:
     model, described = _model(format, header, text)
     cells = partial(fixed_width_cells, [(column.start, column.end) for column in described], skipped)
-    columns = parse_columns(text.pieces(), cells, dict(zip(model.names, map(_converter, described), strict=True)))
+    columns = parse_columns(
+        text.pieces(len(described)), cells, dict(zip(model.names, map(_converter, described), strict=True))
+    )
     return ArrowCatalog(format, model.headings, columns, model.meta)
 
 

@@ -7,24 +7,27 @@ from typing import Any
 
 from astropy.io import votable
 
-from cluster_cli.catalog.readers import votable_rows
+from cluster_cli.catalog.readers import votable_binary, votable_text
 from cluster_cli.catalog.readers.arrow import ArrowCatalog
 from cluster_cli.catalog.readers.astropy_table import from_astropy
 from cluster_cli.catalog.readers.text_span import Span
+from cluster_cli.catalog.readers.votable_fields import is_scalar
 from cluster_cli.catalog.source import Source
 from cluster_cli.catalog.table import Catalog, numbered
 from cluster_cli.errors import ClusterError
 
 _ROW_COUNT = re.compile(rb"\snrows\s*=\s*[\"'](\d+)[\"']")
+_AROUND_ROWS = rb"</?(?:TABLEDATA|STREAM)\b"
+_ROWS_TAG = re.compile(rb"<TABLEDATA\s*>|<STREAM\s+encoding\s*=\s*.base64.\s*>")
 
 
 def read_tables(source: Source) -> list[Catalog]:
-    """astropy reads the document, but for the rows of the usual large one: a single table of scalars, as text."""
-    before, *rest = Span(source, 0, source.size).split_before(rb"</?TABLEDATA>")
-    if len(rest) == 2:
-        rows, outline = rest[0], b"".join([before.raw, b"<TABLEDATA>", rest[1].raw])
+    """astropy reads the document, but for the rows of the usual large one: a single table of scalars."""
+    before, *rest = Span(source, 0, source.size).split_before(_AROUND_ROWS)
+    if len(rest) == 2 and (tag := _ROWS_TAG.match(rest[0].raw)) and not re.search(rb"<FITS\b", before.raw):
+        rows, outline = rest[0].after(rest[0].start + tag.end()), b"".join([before.raw, tag[0], rest[1].raw])
         elements = _elements(outline, source)
-        if len(elements) == 1 and elements[0].fields and all(map(votable_rows.is_scalar, elements[0].fields)):
+        if len(elements) == 1 and elements[0].fields and all(map(is_scalar, elements[0].fields)):
             return [_filled(_catalog(elements[0], outline), elements[0].fields, rows)]
     xml = source.head()
     return numbered([_catalog(element, xml) for element in _elements(xml, source)])
@@ -52,8 +55,13 @@ def _catalog(element: Any, xml: bytes) -> Catalog:
 
 
 def _filled(empty: Catalog, fields: list[Any], rows: Span) -> Catalog:
-    declaration = re.match(rb"[^>]*encoding\s*=\s*[\"']([\w.-]+)", empty.votable)
-    columns = votable_rows.read_columns(rows, declaration[1].decode() if declaration else "utf-8", empty.names, fields)
+    if binary := re.search(rb"<BINARY(2?)\s*>\s*<STREAM", empty.votable):
+        columns = votable_binary.read_columns(rows, fields, has_flags=bool(binary[1]))
+    else:
+        declaration = re.match(rb"[^>]*encoding\s*=\s*[\"']([\w.-]+)", empty.votable)
+        columns = votable_text.read_columns(
+            rows, (declaration[1] if declaration else b"utf-8").decode(), empty.names, fields
+        )
     catalog = ArrowCatalog(empty.format, empty.headings, columns, empty.meta)
     catalog.title, catalog.votable = empty.title, empty.votable
     return catalog

@@ -13,21 +13,16 @@ import pyarrow.compute as pc
 from cluster_cli.catalog.readers.arrow import from_numbers, text_array, to_numpy
 from cluster_cli.catalog.readers.text_columns import declared, parse_columns
 from cluster_cli.catalog.readers.text_span import Span
+from cluster_cli.catalog.readers.votable_fields import NUMBERS, without_null_value
 from cluster_cli.errors import ClusterError
 
 _PIECE_SIZE = 1 << 22
 _ROW_END = re.compile(rb"</TR\s*>")
-_NUMBERS = {"boolean": pa.bool_(), "unsignedByte": pa.uint8(), "short": pa.int16(), "int": pa.int32()}
-_NUMBERS |= {"long": pa.int64(), "float": pa.float32(), "double": pa.float64()}
 _SPELLINGS = {"boolean": r"[tf01]|true|false", "float": r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?)"}
 _SPELLINGS["double"] = _SPELLINGS["float"]
 _INTEGER = r"[-+]?\d+|0x[\da-f]+"
 _ENTITY = re.compile(r"&(?:#(\d+)|#x([\da-fA-F]+)|(amp|lt|gt|quot|apos));")
 _NAMED = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
-
-
-def is_scalar(field: Any) -> bool:
-    return field.datatype in ("char", "unicodeChar") or (field.datatype in _NUMBERS and not field.arraysize)
 
 
 def read_columns(rows: Span, encoding: str, names: Sequence[str], fields: Sequence[Any]) -> list[Any]:
@@ -60,16 +55,12 @@ def _cells(encoding: str, width: int, piece: Span) -> list[Any]:
 
 def _values(field: Any, cells: Any) -> Any:
     """A cell that is not of the field's type is blank."""
-    if field.datatype not in _NUMBERS:
+    if field.datatype not in NUMBERS:
         if pc.match_substring(cells, "&").true_count:
             return text_array(_ENTITY.sub(_character, cell).encode() for cell in cells.to_pylist())
         return cells
     is_valid = pc.match_substring_regex(cells, f"(?i)^({_SPELLINGS.get(field.datatype, _INTEGER)})$")
-    values = declared(pc.if_else(is_valid, cells, pa.NA), _NUMBERS[field.datatype])
-    if field.values.null is None:
-        return values
-    null = from_numbers(np.array([field.values.null])).cast(values.type)[0]
-    return pc.if_else(pc.equal(values, null), pa.NA, values)
+    return without_null_value(declared(pc.if_else(is_valid, cells, pa.NA), NUMBERS[field.datatype]), field)
 
 
 def _character(entity: re.Match[str]) -> str:
