@@ -30,16 +30,16 @@ def hdbscan(module, settings, data):
     return lambda: (truth, model.fit_predict(np.column_stack([field.points, DEPTH_SCALE * np.log1p(field.z)])))
 
 
+FAST = {"fast_hdbscan": partial(hdbscan, "fast_hdbscan", {})}
 CASES = [
     Case(
-        "find, 10^5 galaxies",
-        partial(survey, 10**5),
+        f"find, 10^{power} galaxies",
+        partial(survey, 10**power),
         ours,
-        {
-            "fast_hdbscan": partial(hdbscan, "fast_hdbscan", {}),
-            "scikit-learn": partial(hdbscan, "sklearn.cluster", {"copy": True}),
-        },
+        peers,
         as_good=lambda ours, theirs: score(*ours).f1 >= score(*theirs).f1,
         remark=lambda ours: f"F1 {score(*ours).f1:.2f}",
     )
+    # scikit-learn's is quadratic.
+    for power, peers in [(5, {**FAST, "scikit-learn": partial(hdbscan, "sklearn.cluster", {"copy": True})}), (6, FAST)]
 ]

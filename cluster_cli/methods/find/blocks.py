@@ -16,6 +16,7 @@ from cluster_cli.methods.find.search import Found
 # Memory caps that, but not below five times, where the margin would be most of the work.
 _ROOMY, _CRAMPED = 100, 5
 FEWEST_GALAXIES, MOST_GALAXIES = 60_000, 200_000
+_LARGEST_SHARE = 0.7  # of the catalog: the first cut adds little margin, and employs a second thread
 _CUT_OFF = 0.8  # of the margin: a cluster with a member so far out may go on beyond it
 
 
@@ -93,4 +94,5 @@ def _block_size(points: Floats, margin: float) -> int:
     sample = points[spread_rows(len(points), 50_000)]
     centres = sample[spread_rows(len(sample), 20)]
     crowd = len(points) * np.median([np.mean(np.linalg.norm(sample - centre, axis=1) <= margin) for centre in centres])
-    return int(max(np.clip(_ROOMY * crowd, FEWEST_GALAXIES, MOST_GALAXIES), _CRAMPED * crowd))
+    roomy = min(np.clip(_ROOMY * crowd, FEWEST_GALAXIES, MOST_GALAXIES), _LARGEST_SHARE * len(points))
+    return int(max(roomy, _CRAMPED * crowd))
