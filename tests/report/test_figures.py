@@ -7,7 +7,7 @@ from scipy.spatial import Delaunay
 from cluster_cli.labelled import view_of_groups
 from cluster_cli.methods.gmm import GaussianMixture
 from cluster_cli.report.colours import cluster_colours
-from cluster_cli.report.figures import page, panels
+from cluster_cli.report.figures import page, panels, scene
 from cluster_cli.report.figures.charts import Hammer, Stereographic, chart_of
 from cluster_cli.report.summary import summarise
 from cluster_cli.report.view import View
@@ -23,6 +23,20 @@ def mock_view(**settings):
 
 def axes_of(view):
     return page.compose(view.title, panels.of_run(view)).axes
+
+
+def test_a_sampled_map_shows_clusters_whose_rows_are_interleaved(monkeypatch):
+    monkeypatch.setattr(scene, "_MOST_GALAXIES", 1000)
+    field = SkyField.of(*np.random.default_rng(0).random((2, 5000)))
+    assert set(scene.Scene.of(view_of_groups("", "", field, np.arange(5000) % 10)).labels) == set(range(10))
+
+
+def test_the_field_comes_first_though_its_edge_cuts_the_close_up():
+    ra, dec = np.random.default_rng(0).random((2, 20_000))
+    labels = np.where((abs(ra - 0.5) < 0.1) & (dec < 0.005), 0, np.arange(len(ra)) // 10 + 1)
+    titles = [axes.get_title() for axes in axes_of(view_of_groups("", "truth", SkyField.of(ra, dec), labels))]
+    assert titles[0].startswith("truth")
+    assert "in the box" in titles[1]
 
 
 def wcslib(projection, ra, dec):

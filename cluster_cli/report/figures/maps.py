@@ -15,6 +15,7 @@ MOST_MARKED = 150  # centres
 _MOST_NUMBERED = 40
 _FIELD = len(SHADES) - 1
 _MOST_DOTS = 60_000  # more are painted pixel by pixel
+_FAINTEST = 0.25  # so that a lone galaxy shows beside a dense cluster
 MOST_VECTORS = 5000  # more would make a PDF or SVG slow to open
 
 
@@ -143,7 +144,7 @@ def _paint(axes: Axes, xy: Floats, shades: Ints, strength: float) -> None:
     painted[pixel[is_member]] = shades[is_member]
     image = SHADES[painted]
     full = np.quantile(counts[counts > 0], 0.9) if len(pixel) else 1
-    image[:, 3] = strength * np.minimum(counts / full, 1) ** 0.7
+    image[:, 3] = strength * np.clip((counts / full) ** 0.7, _FAINTEST * (counts > 0), 1)
     image = image.reshape(height, width, 4)
     axes.imshow(
         image,

@@ -72,9 +72,9 @@ class Scene:
             chart: Chart = self.chart
             rows, shape = np.arange(len(positions)), self.box[1] - self.box[0]
         else:
-            chart, shape, closeness = Stereographic.around(middle), np.ones(2), positions @ middle
-            place = max(len(closeness) - 1 - _CANDIDATES * count, 0)
-            rows = np.flatnonzero(closeness >= np.partition(closeness, place)[place])
+            chart, shape = Stereographic.around(middle), np.ones(2)
+            enough = min(_CANDIDATES * count, len(positions) - 1)
+            rows = np.sort(np.argpartition(positions @ -middle, enough)[: enough + 1])
         xy = _galaxies_on(chart, positions[rows])
         reach = np.maximum(*(np.abs(xy - chart.place(middle)) / shape).T)
         half = np.partition(reach, count)[count]
