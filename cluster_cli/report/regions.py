@@ -10,6 +10,8 @@ from cluster_cli.report.view import View, by_name
 from cluster_cli.sky.field import SkyField
 
 _HEADER = "# Region file format: DS9 version 4.1\nglobal width=2\nicrs\n"
+_ELLIPSE = 'ellipse(%.7f,%.7f,%.2f",%.2f",%.2f) # color=%s text={%d}\n'
+_BLOCK_ROWS = 10_000
 _LEAST_ARCSEC = 2.0  # so that a lone galaxy or a row of them still shows
 
 
@@ -25,10 +27,10 @@ def write_regions(view: View, path: Path) -> None:
     major = np.fmax(summary["R_MAX"] * 3600, _LEAST_ARCSEC)
     minor = np.fmax(major * (1 - np.nan_to_num(summary["ELLIPTICITY"])), _LEAST_ARCSEC)
     angle = (np.nan_to_num(summary["PA"]) + 90) % 180  # DS9 counts from west, through north
-    columns = summary["RA"], summary["DEC"], major, minor, angle, cluster_colours(view), summary["ID"]
+    colours = np.array(PALETTE, object)[cluster_colours(view)]
+    columns = summary["RA"], summary["DEC"], major, minor, angle, colours, summary["ID"]
     with path.open("w", encoding="ascii", newline="\n") as file:
         file.write(_HEADER)
-        file.writelines(
-            f'ellipse({ra:.7f},{dec:.7f},{a:.2f}",{b:.2f}",{turn:.2f}) # color={PALETTE[colour]} text={{{number}}}\n'
-            for ra, dec, a, b, turn, colour, number in zip(*(c.tolist() for c in columns), strict=True)
-        )
+        for start in range(0, view.n_clusters, _BLOCK_ROWS):
+            block = (column[start : start + _BLOCK_ROWS].tolist() for column in columns)
+            file.writelines(_ELLIPSE % row for row in zip(*block, strict=True))

@@ -114,10 +114,14 @@ def _measure_sky(field: SkyField, separations: Floats, members: Grouped, centres
 
 
 def _measure_table(field: TableField, separations: Floats, members: Grouped, centres: Floats) -> _Values:
-    squares = np.zeros(len(members.values))
-    for column, centre in zip(field.points.T, centres.T, strict=True):
-        squares += (column[members.values] - members.spread(centre)) ** 2
-    separations[members.values] = np.sqrt(squares, out=squares)
+    """Fills in the members' `separations` on the way."""
+    owners = members.spread(np.arange(len(centres)))
+
+    def measure(start: int, stop: int) -> None:
+        rows = members.values[start:stop]
+        separations[rows] = np.linalg.norm(field.points[rows] - centres[owners[start:stop]], axis=1)
+
+    map_chunks(measure, len(owners), 1 + _BATCH // centres.shape[1])
     return _radii(members, separations)
 
 

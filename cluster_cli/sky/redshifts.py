@@ -60,9 +60,9 @@ def one_per_cluster(points: Floats, z: Floats) -> bool:
 
 def _slab(x: Floats, known: Bools) -> Ints:
     """The known rows, or of many a cut across the field's middle: a sample in which galaxies keep their neighbours."""
-    if (count := np.count_nonzero(known)) > _SLAB:
-        low, high = np.quantile(x[known][spread_rows(count, _SLAB)], 0.5 + np.array([-0.5, 0.5]) * _SLAB / count)
-        known = known & (x >= low) & (x <= high)
+    if (count := int(np.count_nonzero(known))) > _SLAB:
+        sample, half = x[known][spread_rows(count, _SLAB)], _SLAB / count / 2
+        known = known & (x >= np.quantile(sample, 0.5 - half)) & (x <= np.quantile(sample, 0.5 + half))
     return np.flatnonzero(known)[: 2 * _SLAB]
 
 

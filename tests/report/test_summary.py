@@ -107,4 +107,5 @@ def test_no_clusters_and_plain_columns_keep_the_schema():
     assert [len(empty[name]) for name in SCHEMA] == [0] * len(SCHEMA)
     table = summary_of(TableField.of(np.array([[0.0, 0], [2, 40], [9, 9]]), ("x", "Z"), "range"), [0, 0, -1])
     assert list(table)[: len(SCHEMA)] == list(SCHEMA)
+    np.testing.assert_allclose(table["SEP"], [*[np.hypot(1 / 9, 20 / 40)] * 2, np.nan])
     np.testing.assert_allclose([table["CENTRE_x"][0], table["CENTRE_Z"][0]], [1, 20])
