@@ -70,7 +70,7 @@ def test_an_hdf5_columns_unit_is_honoured(tmp_path):
     assert positions(tmp_path / "a.h5").ra.tolist() == [180]
 
 
-@pytest.mark.parametrize("piece_size", [7, 10**6])
+@pytest.mark.parametrize("piece_size", [71, 10**6])
 @pytest.mark.parametrize("encoding", ["tabledata", "binary", "binary2"])
 def test_votable_encodings(encoding, piece_size, tmp_path, monkeypatch):
     monkeypatch.setattr(votable_binary, "_PIECE_SIZE", piece_size)
@@ -79,6 +79,7 @@ def test_votable_encodings(encoding, piece_size, tmp_path, monkeypatch):
     table.update({kind: np.array([1, 2, 3, 200], kind) for kind in ("u1", "i2", "i4", "i8")})
     table["blank"] = MaskedColumn([0.5, 1, 2, 3], mask=[0, 1, 0, 0], dtype="f4")
     table["id"] = MaskedColumn([-(2**62), 1, 2, 3], mask=[0, 0, encoding != "binary", 0])
+    table = table[np.arange(40) % 4]
     table.write(tmp_path / "a.xml", format="votable", tabledata_format=encoding)
     for catalog in opened(tmp_path / "a.xml"), opened(label(tmp_path / "a.xml", tmp_path / "b.xml")):
         expected = {name: table[name].tolist() for name in table.colnames}

@@ -64,6 +64,7 @@ def to_numpy(array: Any) -> NDArray[Any]:
     if types.is_boolean(kind):
         return to_numpy(array.cast(pa.uint8())).view(bool)
     nulls = to_numpy(array.is_null()) if array.null_count else np.asarray(False)
+    values: NDArray[Any]
     if types.is_integer(kind) or types.is_floating(kind):
         values = np.from_dlpack(pa.Array.from_buffers(kind, len(array), [None, array.buffers()[1]], 0, array.offset))
         if array.null_count:

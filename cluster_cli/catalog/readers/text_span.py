@@ -42,7 +42,7 @@ class Span:
 
     def read(self) -> bytes:
         """With a newline before the first line and after each, whatever the file ends its lines in."""
-        text = b"".join([b"\n", raw := self.raw, b"" if raw[-1:] in (b"", b"\n", b"\r") else b"\n"])
+        text = b"".join([b"\n", raw := self.raw, b"" if bytes(raw[-1:]) in (b"", b"\n", b"\r") else b"\n"])
         if b"\r" in text:
             text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         return _checked(text)

@@ -64,9 +64,8 @@ def _read_cds(text: Span) -> Catalog:
 def _read_fixed_width(format: str, header: list[str], text: Span, skipped: str) -> Catalog:
     model, described = _model(format, header, text)
     cells = partial(fixed_width_cells, [(column.start, column.end) for column in described], skipped)
-    columns = parse_columns(
-        text.pieces(len(described)), cells, dict(zip(model.names, map(_converter, described), strict=True))
-    )
+    converters = dict(zip(model.names, map(_converter, described), strict=True))
+    columns = parse_columns(text.pieces(len(described)), cells, converters)
     return ArrowCatalog(format, model.headings, columns, model.meta)
 
 

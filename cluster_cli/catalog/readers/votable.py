@@ -59,9 +59,8 @@ def _filled(empty: Catalog, fields: list[Any], rows: Span) -> Catalog:
         columns = votable_binary.read_columns(rows, fields, has_flags=bool(binary[1]))
     else:
         declaration = re.match(rb"[^>]*encoding\s*=\s*[\"']([\w.-]+)", empty.votable)
-        columns = votable_text.read_columns(
-            rows, (declaration[1] if declaration else b"utf-8").decode(), empty.names, fields
-        )
+        encoding = declaration[1].decode() if declaration else "utf-8"
+        columns = votable_text.read_columns(rows, encoding, empty.names, fields)
     catalog = ArrowCatalog(empty.format, empty.headings, columns, empty.meta)
     catalog.title, catalog.votable = empty.title, empty.votable
     return catalog

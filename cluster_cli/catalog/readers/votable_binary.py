@@ -4,6 +4,7 @@ import struct
 from base64 import b64decode
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -27,8 +28,10 @@ def read_columns(stream: Span, fields: Sequence[Any], has_flags: bool) -> list[A
     data, parts = b"", []
     for piece in _decoded(stream):
         edges = _edges(data := data + piece, sizes)
-        flags = np.unpackbits(_gathered(data, edges[0], sizes[0]), axis=1, count=len(fields)).astype(bool)
-        parts.append([_values(field, data, *edges[n + 1 : n + 3], flags[:, n]) for n, field in enumerate(fields)])
+        flags = np.zeros((len(fields), edges.shape[1]), bool)
+        if has_flags:
+            flags |= np.unpackbits(_gathered(data, edges[0], sizes[0]), axis=1, count=len(fields)).T > 0
+        parts.append(list(map(_values, fields, repeat(data), edges[1:], edges[2:], flags)))
         data = data[edges[-1].max(initial=0) :]
     if data:
         raise ClusterError("truncated: the VOTable's stream ends within a row")
@@ -45,10 +48,10 @@ def _decoded(stream: Span) -> Iterator[bytes]:
 
 
 def _size(field: Any) -> int:
-    """The bytes of a cell; or less those of a letter, where their number varies."""
+    """The bytes of a cell; for text of variable length, minus those of a letter."""
     if field.datatype in NUMBERS:
         return max(1, int(NUMBERS[field.datatype].bit_width) // 8)
-    letter, count = 1 + (field.datatype == "unicodeChar"), field.arraysize or "1"
+    letter, count = 2 if field.datatype == "unicodeChar" else 1, field.arraysize or "1"
     return -letter if count.endswith("*") else letter * int(count)
 
 
@@ -75,7 +78,7 @@ def _gathered(data: bytes, starts: NDArray[np.int64], size: int) -> NDArray[np.u
 
 def _values(field: Any, data: bytes, starts: NDArray[np.int64], stops: NDArray[np.int64], nulls: NDArray[Any]) -> Any:
     size = _size(field)
-    if field.datatype not in NUMBERS:  # VizieR flags text that is there, and a null is empty anyway.
+    if field.datatype not in NUMBERS:  # Null text is empty anyway.
         encoding = "utf-16-be" if field.datatype == "unicodeChar" else "utf-8"
         extents = zip((starts + _COUNT.size * (size < 0)).tolist(), stops.tolist(), strict=True)
         return text_array(data[a:b].decode(encoding, "replace").partition("\0")[0].encode() for a, b in extents)
