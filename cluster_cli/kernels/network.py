@@ -1,5 +1,6 @@
 """The network of all pairs within a length, and the shortest paths through it (Brandes 2001)."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +10,14 @@ from cluster_cli import progress
 from cluster_cli.arrays import Floats, Ints
 from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.kernels.threads import map_chunks, thread_map
-from cluster_cli.kernels.tree import Tree, box_distance2, distance2, is_leaf
+from cluster_cli.kernels.tree import Tree, box_distance2, box_reach2, distance2, is_leaf
 
 Rows = NDArray[np.int32]
 _CHUNK = 2048
 # The sources are dealt into this many shares whatever the threads, so that sums keep their order.
 _SHARES = 4
 _LINKS_A_CALL = 10**7
+_INSIDE = 1 - 1e-14  # a box this far in is counted whole, however its points' distances would round
 
 
 class Network(NamedTuple):
@@ -64,7 +66,7 @@ def path_sums(network: Network, sources: Ints, links_reached: Ints) -> tuple[Flo
         return sums
 
     with progress.task("Shortest paths", len(sources)) as advance:
-        through, hops = np.sum(thread_map(from_share, range(_SHARES)), axis=0)
+        through, hops = reduce(np.add, thread_map(from_share, range(_SHARES)))
     return through, hops
 
 
@@ -75,6 +77,10 @@ def _look_around(tree: Tree, rows: Ints, length2: float, counts: Ints, network: 
         row, node, count = rows[place], 0, 0
         while node < len(tree.skip):
             if box_distance2(tree, node, tree.points, tree.points, row) > length2:
+                node = tree.skip[node]
+                continue
+            if not len(network.neighbours) and box_reach2(tree, node, tree.points, tree.points, row) < length2 * _INSIDE:
+                count += tree.stop[node] - tree.start[node] - (tree.start[node] <= row < tree.stop[node])
                 node = tree.skip[node]
                 continue
             if is_leaf(tree, node):

@@ -17,6 +17,7 @@ MAX_LINKS = 10**8
 _TYPICAL_DEGREE = 6
 _LINKS_FOLLOWED = 2 * 10**8
 _FEWEST_SOURCES = 32
+_LARGEST_UNSEEN_CLUMP = 2000  # by the sample that estimates the links
 _MAIN_BRANCH_SHARE = 0.1
 
 
@@ -53,7 +54,7 @@ def centrality(points: Floats, length: float, components: Ints, seed: int) -> Ce
 
 def _require_few_links(tree: Tree, length: float) -> None:
     n = len(tree.points)
-    links = n / 2 * degrees(tree, np.arange(*spread_rows(n, 200).indices(n)), length).mean()
+    links = n / 2 * degrees(tree, np.arange(0, n, min(1 + n // 200, _LARGEST_UNSEEN_CLUMP)), length).mean()
     if links > MAX_LINKS:
         raise ClusterError(
             f"--centrality would need about {links:.2g} links, and {MAX_LINKS:,} is the limit; "
