@@ -42,7 +42,7 @@ def edges_parting(is_seed: Bools, ends: Ints) -> Bools:
 
 def link_within(tree: Tree, length: float) -> Ints:
     """Each input row's component, numbered from 0, when points at most `length` apart are friends."""
-    return _link(tree, float(length) * float(length))
+    return in_input_order(tree, _link(tree, float(length) * float(length)))
 
 
 def link_cylinders(cylinders: Floats) -> Ints:
@@ -56,7 +56,12 @@ def link_cylinders(cylinders: Floats) -> Ints:
     cylinders[:, _DISTANCE] *= scale
     cylinders[:, _ALONG] *= scale
     # The lengths are indexed as further coordinates, so that every box also bounds them.
-    return _link(build_tree(cylinders, 2 * LEAF_SIZE, overwrite=True), None)
+    tree = build_tree(cylinders, 2 * LEAF_SIZE, overwrite=True)
+    linked, order = _link(tree, None), tree.order
+    del tree, cylinders  # to make room for the result
+    components = np.empty_like(linked)
+    components[order] = linked
+    return components
 
 
 def numbered(parent: Ints) -> Ints:
@@ -66,6 +71,7 @@ def numbered(parent: Ints) -> Ints:
 
 
 def _link(tree: Tree, length2: float | None) -> Ints:
+    """The components, in the tree's order."""
     parent, united = np.arange(len(tree.points)), np.zeros(len(tree.skip), np.bool_)
 
     def link(nodes: Ints) -> None:
@@ -77,7 +83,7 @@ def _link(tree: Tree, length2: float | None) -> Ints:
     branches = [node for node in (0, *(trunk + 1), *tree.skip[trunk + 1]) if not is_trunk[node]]
     thread_map(lambda node: link(np.arange(node, tree.skip[node])), branches)
     link(trunk)
-    return in_input_order(tree, numbered(parent))
+    return numbered(parent)
 
 
 @inline

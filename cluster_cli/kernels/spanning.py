@@ -133,7 +133,7 @@ def _find_strangers(tree: Tree, patch: Ints, forest: Forest, state: _Round, sear
                 search.rows[count], search.limits[count], reach[row] = row, limit, np.inf
                 count += 1
         if count:
-            _search_from(tree, leaf, forest, state, search, count)
+            _search_from(tree, leaf, forest, state, search, int(count))  # Else it also compiles for a literal 0.
         for query in range(count):
             if reach[search.rows[query]] > search.limits[query]:
                 stranger[search.rows[query]], reach[search.rows[query]] = _NONE, search.limits[query]
