@@ -57,15 +57,19 @@ def _draw(columns: "Columns") -> None:
 
     hidden = len(columns[0].values) - SHOWN_ROWS
     caption = f"and {hidden:,} more" if hidden > 0 else None
-    table = Table(box=box.SIMPLE_HEAD, caption=caption, pad_edge=False, collapse_padding=True)
     shown = [(column, cells) for column in columns if any(cells := _rounded(column))]
+    console = Console()
+    # Columns move closer before their names and numbers are folded.
+    width = sum(2 + max(map(len, [column.name, *cells])) for column, cells in shown)
+    padding = (0, 1, 0, 0) if width < console.width else 0
+    table = Table(box=box.SIMPLE_HEAD, caption=caption, pad_edge=False, padding=padding)
     for column, _ in shown:
         heading = Text.assemble(printable(column.name), "\n", (column.unit.replace(" ", ""), "dim"))
         table.add_column(heading, justify="left" if column.values.dtype.kind in "US" else "right", overflow="fold")
     for row in zip(*(cells for _, cells in shown), strict=True):
         table.add_row(*map(Text, row))
     if shown:
-        Console().print(table)
+        console.print(table)
 
 
 def _rounded(column: "Column") -> list[str]:

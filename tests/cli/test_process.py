@@ -64,14 +64,24 @@ def test_an_interrupted_write_leaves_nothing(start, tmp_path, number, status):
     assert [path.name for path in tmp_path.iterdir()] == ["big.npy"]
 
 
-def test_a_terminal_gets_the_largest_clusters_and_a_count_of_the_rest(start):
+def on_a_terminal(start, *words):
     ours, theirs = pty.openpty()
-    start("kmeans", FIELD, "-k", 50, stdout=theirs, env={"COLUMNS": "80"}).communicate()
+    start(*words, stdout=theirs, env={"COLUMNS": "80"}).communicate()
     os.close(theirs)
     shown = os.read(ours, 1 << 16).decode()
     os.close(ours)
+    return shown
+
+
+def test_a_terminal_gets_the_largest_clusters_and_a_count_of_the_rest(start):
+    shown = on_a_terminal(start, "kmeans", FIELD, "-k", 50)
     assert "R50_MPC" in shown
     assert "and 30 more" in shown
+
+
+def test_a_comparison_fits_eighty_columns(start):
+    shown = on_a_terminal(start, "compare", FIELD, "--truth", "TRUE_ID", "--methods", "meanshift")
+    assert all(word in shown for word in ("meanshift", "N_CLUSTERS", "COMPLETENESS"))
 
 
 def test_eight_processes_share_an_empty_cache(start, tmp_path):
