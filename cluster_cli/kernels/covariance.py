@@ -14,6 +14,7 @@ from cluster_cli.kernels.jit import inline, kernel
 
 _EQUAL, _VARIABLE, _IDENTITY = b"EVI"
 _MAX_SWEEPS = 60
+_STRAIGHT = 1e-13  # radians, too few to be worth a rotation
 _SETTLED = 1e-9  # in the mean log-size
 
 Axes = tuple[int, ...]
@@ -52,6 +53,8 @@ def _orient(
                     weight = counts[k] * (1 / variances[k, q] - 1 / variances[k, p] if fitted else 1.0)
                     across += weight * 2 * scatter[k, p, q]
                     along += weight * (scatter[k, p, p] - scatter[k, q, q])
+                if abs(across) <= _STRAIGHT * along:
+                    continue
                 angle = math.atan2(across, along) / 2
                 turn = complex(math.cos(angle), -math.sin(angle))
                 for k in range(first, first + group):

@@ -67,6 +67,14 @@ def test_the_range_grows_and_then_closes_in():
     assert chosen_k(TableField.of(grid_of_blobs(6, members=12)), references=8, restarts=20) == 36
 
 
+def test_a_higher_peak_past_the_first_range_overturns_an_early_one():
+    rng = np.random.default_rng(0)
+    groups = np.array([[0, 0], [300, 0], [0, 300]])[:, None] + np.indices((5, 5)).reshape(2, -1).T
+    field = TableField.of(rng.normal(np.repeat(groups.reshape(-1, 2), 9, axis=0), 0.01))
+    assert Gap(k_max=33).curve(field, 0).pick(None) == 3
+    assert Gap().curve(field, 0).pick(None) == 75
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_uniform_noise_is_one_cluster(seed):
     assert chosen_k(SkyField.of(*np.random.default_rng(seed).random((2, 300)))) == 1

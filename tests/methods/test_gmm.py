@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from astropy.table import Table
 from scipy.stats import multivariate_normal
+from sklearn.metrics import adjusted_rand_score
 
 from cluster_cli.errors import ClusterError
 from cluster_cli.kernels.threads import using_threads
@@ -241,3 +242,10 @@ def test_what_the_data_cannot_give_is_refused():
         GaussianMixture(2, background=True).fit(line, 0)
     with pytest.raises(ClusterError, match="--responsibilities"):
         GaussianMixture(10_000, responsibilities=True).fit(line, 0)
+
+
+def test_a_given_k_finds_every_blob_in_ten_columns():
+    rng = np.random.default_rng(0)
+    centres, hosts = rng.normal(0, 2, (8, 10)), rng.integers(8, size=60_000)
+    result = GaussianMixture(8, ("VVV",)).fit(TableField.of(rng.normal(centres[hosts])), 0)
+    assert adjusted_rand_score(hosts, result.labels) > 0.97

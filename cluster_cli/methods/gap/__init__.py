@@ -22,6 +22,7 @@ __all__ = ["Gap", "Randoms"]
 MAX_REFERENCES, MAX_RESTARTS = 10_000, 1000
 # The gap compares mean squared distances, so a random sample of a large catalog has the same curve.
 SAMPLE_ROWS = 20_000
+_SCOUTS = 2  # references, which are enough to see whether a further stretch of the curve can hold a higher peak
 _DEFAULT_K_LIMIT = {"kmeans": 1000, "mst": 1000, "gmm": 60}
 
 
@@ -81,7 +82,8 @@ class Gap(Method):
             points = points[np.random.default_rng(seed).choice(len(points), SAMPLE_ROWS, replace=False)]
         if count_distinct(points, 2) == 1:
             return Curve(np.array([1]), np.array([-np.inf]), np.zeros((1, 1)))
-        sweep = partial(self._sweep, field, points, reference_sampler(field, self._reference(field)), seed)
+        setting = field, points, reference_sampler(field, self._reference(field)), seed
+        sweep = partial(self._sweep, *setting)
         if self.k_max:
             # At K = N even the references have no scatter left to compare.
             return sweep(np.arange(1, 1 + count_distinct(points, min(self.k_max, len(points) - 1))))
@@ -91,11 +93,13 @@ class Gap(Method):
             return curve.joined(sweep(ks)) if len(ks) else curve
 
         first_end, last_end = default_ends(points, _DEFAULT_K_LIMIT[self.method])
-        curve = sweep(ladder(1, first_end))
-        longer = with_more(curve, ladder(first_end, last_end))
-        # Among a few galaxies a piece, rounded values and close pairs lift the curve: only a peak counts there.
-        if curve.pick(self.rule) is None or longer.peaks_beyond(first_end):
-            curve = longer
+        curve, beyond = sweep(ladder(1, first_end)), ladder(first_end, last_end)[1:]
+        if curve.pick(self.rule) is None:
+            curve = with_more(curve, beyond)
+        elif len(beyond) and replace(self, references=_SCOUTS)._sweep(*setting, beyond).gap.max() > curve.gap.max():
+            # Among a few galaxies a piece, rounded values and close pairs lift the curve: only a peak counts there.
+            longer = with_more(curve, beyond)
+            curve = longer if longer.peaks_beyond(first_end) else curve
         return with_more(curve, around(curve.k, curve.pick(self.rule)))
 
     def _sweep(self, field: Field, points: Floats, draw: Sampler, seed: int, ks: Ints) -> Curve:

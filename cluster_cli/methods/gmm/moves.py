@@ -17,9 +17,9 @@ _SMALLEST_SITE = 5
 _CONTENDERS = 3  # components that are taken to compete for one galaxy
 
 
-def k_means_start(lloyd: Lloyd, space: Space, k: int, rng: np.random.Generator) -> Floats:
+def k_means_start(lloyd: Lloyd, space: Space, k: int, rng: np.random.Generator, restarts: int = 1) -> Floats:
     """The moments of a k-means partition. A background starts with as much weight as all the rest."""
-    centres, points = lloyd.best_fit(k, rng, 1).centres, lloyd.tree.points
+    centres, points = lloyd.best_fit(k, rng, restarts).centres, lloyd.tree.points
     labels = lloyd.labels(centres)[lloyd.tree.order]
     members = np.split(points[np.argsort(labels)], np.flatnonzero(np.diff(np.sort(labels))) + 1)
     return np.concatenate([moments_of(part) for part in members + [points] * space.has_background])

@@ -26,6 +26,7 @@ from cluster_cli.progress import Advance
 _SCOUTS = ("VEE", "VEI", "VII", "VVI", "VVV", "VEV", "VVE", "EEE")
 _FEWEST_TRIED = 9  # as in mclust
 _TINY, _SMALL = 500, 5000  # galaxies
+_FEW_COLUMNS = 3  # With more, neither a node of the tree nor a random split is likely to single out a cluster.
 _CYCLES = 12  # of EM in one go
 
 
@@ -77,6 +78,8 @@ class Search:
         """Complete the search that `survey` began."""
         grid = self.grid
         guides = [model for model in self.effort.guides if model in grid.models] or [self.scout]
+        if self.space.dimensions > _FEW_COLUMNS and 1 < grid.least == grid.most:
+            self.settle(self.scout, k_means_start(Lloyd(self.tree.points), self.space, grid.least, self.rng, 5))
         scouted = grid.best()
         for model in guides:
             for _ in range(self.effort.restarts if grid.least == grid.most or not scouted else 0):
