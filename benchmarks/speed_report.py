@@ -1,16 +1,16 @@
 """What surrounds the methods, on mock surveys: the summary, the other commands and the Python entry point."""
 
 import json
-import subprocess
 import sys
-import time
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.harness import Case, Timed
+from benchmarks import harness
+from benchmarks.harness import CLUSTER_CLI, Case
 
 SIZES = {"10^3": 10**3, "10^5": 10**5, "10^7": 10**7}
 MOST_FOR_SLOW = 10**5  # `compare`, and the peers that would take minutes
@@ -37,25 +37,18 @@ figure.savefig("figure.png", dpi=150)
 # Whole processes, start to exit
 
 
-def printed(words, folder):
-    """The JSON that Python prints when given these words."""
-    done = subprocess.run([sys.executable, *words], cwd=folder, check=True, stdout=subprocess.PIPE)
-    return json.loads(done.stdout or "null")
-
-
 def process(words, look, folder):
-    """`look` makes the result from the files that are left, off the clock."""
+    """The result is the JSON that it prints, or what `look` makes of the files that it leaves."""
 
     def run():
-        started = time.perf_counter()
-        result = printed(words, folder)
-        return Timed(time.perf_counter() - started, look(folder) if look else result)
+        done = harness.command(*words, folder=folder)
+        return replace(done, result=look(folder) if look else json.loads(done.result))
 
     return run
 
 
 def ours(line):
-    return ["-m", "cluster_cli", *line.split()]
+    return [*CLUSTER_CLI, *line.split()]
 
 
 def command(line, look=None):
@@ -63,7 +56,7 @@ def command(line, look=None):
 
 
 def script(code, look=None):
-    return partial(process, ["-c", READ + code], look)
+    return partial(process, [sys.executable, "-c", READ + code], look)
 
 
 def rows_made(rows, folder):
@@ -190,8 +183,8 @@ def cases():
     """Each size's files are made once, and here, so that making them counts in no contender's memory."""
     for size, rows in SIZES.items():
         with TemporaryDirectory() as folder:
-            printed(ours(f"mock mock.fits -n {rows} --z-err 0.0002 -q"), folder)
-            printed(ours("mst mock.fits --length 20arcsec --min-members 10 -q"), folder)
+            harness.command(*ours(f"mock mock.fits -n {rows} --z-err 0.0002 -q"), folder=folder)
+            harness.command(*ours("mst mock.fits --length 20arcsec --min-members 10 -q"), folder=folder)
             yield from cases_of(size, rows, Path(folder))
 
 

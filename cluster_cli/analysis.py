@@ -175,7 +175,11 @@ def run_record(
     """Holds no output path, thread count or time, so that equal runs write equal files."""
     tangent_point = None
     if isinstance(field, SkyField):
-        shared = {"use_z": job.use_z, "cosmology": job.cosmology.name}
+        # A method that models redshifts uses them unless it says otherwise.
+        shared = {
+            "use_z": resolved.get("use_z", job.use_z or job.method.models_redshifts),
+            "cosmology": job.cosmology.name,
+        }
         if field.projection.flat:
             tangent_point = [float(angle) for angle in ra_dec(field.projection.centre)]
     else:

@@ -79,7 +79,10 @@ def _look_around(tree: Tree, rows: Ints, length2: float, counts: Ints, network: 
             if box_distance2(tree, node, tree.points, tree.points, row) > length2:
                 node = tree.skip[node]
                 continue
-            if not len(network.neighbours) and box_reach2(tree, node, tree.points, tree.points, row) < length2 * _INSIDE:
+            if (
+                not len(network.neighbours)
+                and box_reach2(tree, node, tree.points, tree.points, row) < length2 * _INSIDE
+            ):
                 count += tree.stop[node] - tree.start[node] - (tree.start[node] <= row < tree.stop[node])
                 node = tree.skip[node]
                 continue

@@ -186,6 +186,8 @@ def test_the_command(run):
     facts = json.loads(run("find", "in.fits", "--no-z", "--min-members", 30, "--json").stdout)
     summary, catalog = Table.read(facts["summary"]), Table.read(facts["output"])
     assert facts["parameters"]["use_z"] is False
+    for method in ("find", "fof"):
+        assert json.loads(run(method, "in.fits", "--out-dir", "with-z", "--json").stdout)["parameters"]["use_z"] is True
     assert summary.colnames[-3:] == ["RICHNESS", "SIGNIFICANCE", "LOG_ODDS"]
     assert summary["N"].min() >= 30
     assert 0 <= catalog["PMEM"].min() < catalog["PMEM"].max() <= 1

@@ -53,7 +53,7 @@ class Survey:
     def of(cls, run: Run, job: Job, order: int, folder: Path, workers: Workers) -> "Survey":
         """Tiles are pixels of this HEALPix `order`, or smaller where galaxies are crowded."""
         catalog = run.catalog
-        columns = choose_columns(catalog, job.selection, job.use_z or job.method.needs_redshifts)
+        columns = choose_columns(catalog, job.selection, job.needs_redshifts)
         # Any other format is in the client's memory already.
         readers, source = (workers, run.source) if catalog.format in _READ_IN_PIECES else (Workers(), catalog)
         sort = partial(_sort_piece, source, job, columns, order, folder)
