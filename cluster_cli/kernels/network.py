@@ -73,23 +73,21 @@ def path_sums(network: Network, sources: Ints, links_reached: Ints) -> tuple[Flo
 @kernel
 def _look_around(tree: Tree, rows: Ints, length2: float, counts: Ints, network: Network) -> None:
     """Count each row's neighbours, and list them too if the network has room for any."""
+    is_listing = len(network.neighbours) > 0
     for place in range(len(rows)):
         row, node, count = rows[place], 0, 0
         while node < len(tree.skip):
             if box_distance2(tree, node, tree.points, tree.points, row) > length2:
                 node = tree.skip[node]
                 continue
-            if (
-                not len(network.neighbours)
-                and box_reach2(tree, node, tree.points, tree.points, row) < length2 * _INSIDE
-            ):
+            if not is_listing and box_reach2(tree, node, tree.points, tree.points, row) < length2 * _INSIDE:
                 count += tree.stop[node] - tree.start[node] - (tree.start[node] <= row < tree.stop[node])
                 node = tree.skip[node]
                 continue
             if is_leaf(tree, node):
                 for other in range(tree.start[node], tree.stop[node]):
                     if other != row and distance2(tree.points, row, tree.points, other, tree.axes) <= length2:
-                        if len(network.neighbours):
+                        if is_listing:
                             network.neighbours[network.first[row] + count] = other
                         count += 1
             node += 1

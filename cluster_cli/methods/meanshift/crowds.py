@@ -37,21 +37,19 @@ class Crowds:
     def scout(self, landscape: Landscape, places_of: Callable[[Ints], Floats], wanted: Bools, log: Logbook) -> Bools:
         """Log the peaks of the `wanted` galaxies that need not climb, and say which still must."""
         must_climb = wanted.copy()
+        self._keep(self._hold_any(wanted))
         while len(self.cells):
-            self._keep(np.bincount(self.cell_of, wanted[self.members]) > 0)
-            if not len(self.cells):
-                break
             scouts, agreed = zip(*map_chunks(partial(self._climb, landscape), len(self.cells), _CELLS), strict=True)
             is_settled = np.concatenate(agreed) | (self.pitch == landscape.kernel.finest_cell)
             must_climb[self.members[is_settled[self.cell_of]]] = False
             map_chunks(partial(self._move_to_halves, places_of), len(self.members), _MEMBERS)
             log.enter(self.members, Ascent.joined(scouts), self.cell_of)
-            self._halve(is_settled)
+            self._halve(is_settled, wanted)
         return must_climb
 
     @cached_property
     def _corners(self) -> Floats:
-        """Those of a unit cell. Each is also the number of the half-size cell that lies next to it."""
+        """Those of a unit cell. A half-size cell has the number of the corner that it touches."""
         return np.array(list(product([0.0, 1.0], repeat=self.cells.shape[1])))
 
     def _climb(self, landscape: Landscape, start: int, stop: int) -> tuple[Ascent, Bools]:
@@ -63,19 +61,23 @@ class Crowds:
         return replace(ascent, reach=reach.repeat(corners.shape[1])), spread < landscape.kernel.resolution / 2
 
     def _move_to_halves(self, places_of: Callable[[Ints], Floats], start: int, stop: int) -> None:
+        """Give these members the numbers of their half-size cells, which are also those of their nearest corners."""
         cell_of = self.cell_of[start:stop]
         is_upper = places_of(self.members[start:stop]) >= self.cells.take(cell_of, axis=0) + self.pitch / 2
         for along_axis in is_upper.T:
             cell_of *= 2
             cell_of += along_axis
 
-    def _halve(self, is_settled: Bools) -> None:
+    def _halve(self, is_settled: Bools, wanted: Bools) -> None:
         """Keep the crowded halves of the cells that are not settled."""
         n_corners = len(self._corners)
         counts = np.bincount(self.cell_of, minlength=len(self.cells) * n_corners)
         self.pitch /= 2
         self.cells = (self.cells[:, None] + self.pitch * self._corners).reshape(len(counts), -1)
-        self._keep((counts > n_corners) & ~is_settled.repeat(n_corners))
+        self._keep((counts > n_corners) & ~is_settled.repeat(n_corners) & self._hold_any(wanted))
+
+    def _hold_any(self, wanted: Bools) -> Bools:
+        return np.bincount(self.cell_of[wanted[self.members]], minlength=len(self.cells)) > 0
 
     def _keep(self, is_kept: Bools) -> None:
         if is_kept.all():
