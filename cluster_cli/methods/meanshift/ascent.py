@@ -68,5 +68,5 @@ class Logbook:
         peak_of = self._peak_of[starts]
         is_reached[peak_of] = True
         peak_of = (np.cumsum(is_reached) - 1)[peak_of]
-        peaks, heights, converged = (values[is_reached] for values in (every.peaks, every.heights, every.converged))
-        return Ascent(peaks, heights, converged, peak_of, self._reach[starts])
+        kept = np.flatnonzero(is_reached)
+        return Ascent(every.peaks[kept], every.heights[kept], every.converged[kept], peak_of, self._reach[starts])

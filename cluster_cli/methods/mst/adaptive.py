@@ -98,7 +98,7 @@ class _Relief:
 
     def _evidence(self, pieces: Ints, floor: Floats | float) -> Floats:
         """Each piece's Poisson log likelihood ratio against `floor`, less what noise and so many tries give."""
-        ratios = np.bincount(pieces, _log_likelihood_ratios(self.density, floor))
+        ratios = np.asarray(np.bincount(pieces, _log_likelihood_ratios(self.density, floor)), np.float64)
         ratios -= np.log(len(pieces))
         ratios -= np.maximum(np.bincount(pieces) / NEIGHBOURS - 2, 2)
         return ratios
@@ -169,11 +169,12 @@ def _typical_radius(points: Floats, labels: Ints) -> float:
         return 0.0
     labels = labels[is_member]
     labels = (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
-    sizes, squares = np.bincount(labels), 0.0
+    sizes = np.bincount(labels)
+    squares = np.zeros(len(sizes))
     for axis in points.T:
         along = axis[is_member]
         along -= (np.bincount(labels, along) / sizes)[labels]
-        squares = squares + np.bincount(labels, np.square(along, out=along))
+        squares += np.bincount(labels, np.square(along, out=along))
     return _weighted_median(np.sqrt(squares / sizes), np.sqrt(sizes))
 
 
