@@ -5,7 +5,7 @@
 
 import time
 from functools import partial
-from itertools import count
+from importlib import import_module
 
 import numpy as np
 
@@ -22,19 +22,21 @@ RECORD = {"version": "0", "command": "cluster-cli kmeans", "method": "kmeans", "
 TEXT = {"csv": "ascii.csv", "ecsv": "ascii.ecsv", "text": "ascii.basic", "votable": "votable"}
 TEXT |= {"ipac": "ascii.ipac", "sextractor": "ascii.sextractor"}
 SIZES = {"10^3": (10**3, 4), "10^5": (10**5, 4), "10^7": (10**7, 4), "300 columns": (2000, 300)}
+ENOUGH_SECONDS = 2.0
 
 
 def checked(work, check):
-    """`work` is timed, and `check` sees the first of its results."""
-    runs = count()
+    """`work` is timed, and `check` sees the first of its results. Work that takes seconds is not repeated."""
+    times = []
 
     def run():
-        started = time.perf_counter()
-        result = work()
-        seconds = time.perf_counter() - started
-        if next(runs) == 0 and not check(result):
-            raise AssertionError("a value has changed")
-        return Timed(seconds)
+        if sum(times) < ENOUGH_SECONDS:
+            started = time.perf_counter()
+            result = work()
+            times.append(time.perf_counter() - started)
+            if len(times) == 1 and not check(result):
+                raise AssertionError("a value has changed")
+        return Timed(min(times))
 
     return run
 
@@ -76,6 +78,8 @@ def astropy_table(field):
 
 
 def astropy_reading(field):
+    import_module("astropy.table")  # Not a part of its time, even if it runs only once.
+
     def read():
         table = astropy_table(field)
         return [np.array(table[name], float) for name in ("RA", "DEC", "Z")]
