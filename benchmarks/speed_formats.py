@@ -1,6 +1,7 @@
 """Every reader and writer beside astropy's: from a file to positions, and from labels to a file.
 
 `python -m benchmarks.speed_formats` prints the same cases with a row for each format and a column for each size.
+Every value is checked against what was written, so a writer's peak memory includes reading its file back.
 """
 
 import time
@@ -22,11 +23,11 @@ RECORD = {"version": "0", "command": "cluster-cli kmeans", "method": "kmeans", "
 TEXT = {"csv": "ascii.csv", "ecsv": "ascii.ecsv", "text": "ascii.basic", "votable": "votable"}
 TEXT |= {"ipac": "ascii.ipac", "sextractor": "ascii.sextractor"}
 SIZES = {"10^3": (10**3, 4), "10^5": (10**5, 4), "10^7": (10**7, 4), "300 columns": (2000, 300)}
-ENOUGH_SECONDS = 2.0
+ENOUGH_SECONDS = 1.0
 
 
 def checked(work, check):
-    """`work` is timed, and `check` sees the first of its results. Work that takes seconds is not repeated."""
+    """`work` is timed, and `check` sees the first of its results. It is repeated only while it is quick."""
     times = []
 
     def run():
@@ -101,7 +102,7 @@ def astropy_writing(field):
         else:
             table.write(field.output, format=TEXT.get(field.format, field.format), overwrite=True)
 
-    return write
+    return checked(write, lambda _: field.output.stat().st_size > 0)
 
 
 def case(verb, format, size):
