@@ -144,7 +144,8 @@ def _discount_selection(depth: Floats, density: Floats, ends: Rows, levels: Floa
 def _spacing(points: Floats) -> tuple[Floats, float]:
     """Each galaxy's root-mean-square distance to its neighbours, and the power of it that gives a volume."""
     tree = build_tree(points, LANES)
-    return np.sqrt(mean_square_spacing(tree)), _dimensions(tree)
+    spacing = mean_square_spacing(tree)
+    return np.sqrt(spacing, out=spacing), _dimensions(tree)
 
 
 def _dimensions(tree: Tree) -> float:
