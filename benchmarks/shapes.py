@@ -11,6 +11,7 @@ from benchmarks.harness import CLUSTER_CLI, TIMED_OUT, command
 from cluster_cli.sky.mock import MockSettings, mock_catalog
 
 COMMANDS = ("kmeans -k 100", "meanshift", "gmm", "mst", "gap", "fof", "find")
+MOST_WIDE_ROWS = 10**6  # Ten times as many would take 12 GB.
 
 
 def mock(count, rng, **settings):
@@ -41,6 +42,7 @@ SHAPES = {
     "Thin strip": lambda count, rng: spread(count, rng, 100, 0.05),
     "Lattice": lattice,
     "100 copies of each": lambda count, rng: clumps(count, rng, 100, (0, 0, 0)),
+    "300 columns": lambda count, rng: (*mock(count, rng), *rng.random((297, count), "f4")),
 }
 
 
@@ -65,9 +67,12 @@ def main():
     print("|---" * (len(commands) + 2) + "|")
     for count in arguments.rows:
         for name in filter(lambda name: arguments.shape in name, SHAPES):
+            if name == "300 columns" and count > MOST_WIDE_ROWS:
+                continue
             with tempfile.TemporaryDirectory() as folder:
                 columns = SHAPES[name](count, np.random.default_rng(0))
-                Table(list(columns), names=["RA", "DEC", "Z"]).write(f"{folder}/in.fits")
+                names = ["RA", "DEC", "Z", *(f"FLUX_{number}" for number in range(len(columns) - 3))]
+                Table(list(columns), names=names).write(f"{folder}/in.fits")
                 del columns
                 cells = [run(options, folder, arguments.limit) for options in commands]
             print(f"| {name} | {count:,} | {' | '.join(cells)} |", flush=True)

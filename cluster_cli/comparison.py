@@ -11,7 +11,7 @@ import numpy as np
 from cluster_cli import progress
 from cluster_cli.analysis import Settings, fit, load
 from cluster_cli.arrays import Ints
-from cluster_cli.catalog.formats import output_format, require_extra
+from cluster_cli.catalog.formats import output_format
 from cluster_cli.catalog.reading import Catalog, open_catalog
 from cluster_cli.catalog.safe import check_outputs, staged
 from cluster_cli.catalog.schema import FIELD_GALAXY, Column, Columns
@@ -124,7 +124,6 @@ class Comparison:
 def run(source: Path, contest: Contest, table: Path, figure: Path, overwrite: bool) -> Comparison:
     """From a file to the table and the figure."""
     format = output_format(table, None)
-    require_extra(format)
     check_figure_path(figure)
     check_outputs([table, figure], [source], overwrite)
     comparison = compare(open_catalog(source, contest.settings.selection), contest)

@@ -69,7 +69,7 @@ def mock(output: Path, format: str | None, overwrite: bool, quiet: bool, **given
     from dataclasses import asdict
 
     from cluster_cli import __version__
-    from cluster_cli.catalog.formats import output_format, require_extra
+    from cluster_cli.catalog.formats import output_format
     from cluster_cli.catalog.safe import check_outputs, staged
     from cluster_cli.catalog.schema import Column
     from cluster_cli.catalog.writing import write_table
@@ -78,7 +78,6 @@ def mock(output: Path, format: str | None, overwrite: bool, quiet: bool, **given
 
     settings = MockSettings(**{name: value for name, value in given.items() if value is not None})
     format = output_format(output, format)
-    require_extra(format)
     check_outputs([output], [], overwrite)
     with showing_progress(not quiet), staged(overwrite) as stage:
         field = mock_catalog(settings)
