@@ -122,7 +122,7 @@ def _contest(tree: Tree, start: Index, size: Index, centres: Floats, rivals: _Ri
     for i in range(width):
         least[i] = np.inf
     for place in range(len(rivals)):
-        # Two rows take turns, the first last: an update in place compiles to a masked store, which is far slower.
+        # Two rows take turns, ending on row 0: an update in place compiles to a masked store, which is slow.
         rival, turn = rivals[place], (len(rivals) - place) & 1
         for i in range(width):
             distance, owner = distance2(block, i, centres, rival, tree.axes), owners[turn, i]
