@@ -2,8 +2,12 @@
 
 import io
 import mmap
+import os
 import sys
+import weakref
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import BinaryIO
@@ -23,25 +27,46 @@ _MAX_PACKING = 200  # Catalogs pack by a factor of 2 to 20.
 
 @dataclass(frozen=True)
 class Source:
-    content: Path | bytes
+    content: Path | bytes | int  # Or the descriptor of a temporary file.
 
     @classmethod
     def of(cls, path: Path) -> "Source":
         if path == STANDARD_STREAM:
             if sys.stdin.isatty():
                 raise ClusterError("nothing is piped to standard input")
-            source = cls(sys.stdin.buffer.read())
+            source = cls._stored(iter(partial(sys.stdin.buffer.read, _SMALL_FILE), b""))
         else:
             source = cls(path if path.stat().st_size > _SMALL_FILE else path.read_bytes())
         head = source.head(8)
         packer = next((module for magic, module in _PACKERS.items() if head.startswith(magic)), None)
-        return source._unpacked(packer) if packer else source
+        return cls._stored(source._unpacked(packer)) if packer else source
+
+    @classmethod
+    def _stored(cls, pieces: Iterator[bytes]) -> "Source":
+        """A long stream goes to a file that has no name, so that not even a crash leaves it behind."""
+        first = next(pieces, b"")
+        if len(first) < _SMALL_FILE:
+            return cls(first)
+        from tempfile import TemporaryFile
+
+        with TemporaryFile() as file:
+            file.write(first)
+            file.writelines(pieces)
+            source = cls(descriptor := os.dup(file.fileno()))
+        weakref.finalize(source, os.close, descriptor)
+        return source
 
     @property
     def size(self) -> int:
+        if isinstance(self.content, int):
+            return os.fstat(self.content).st_size
         return len(self.content) if isinstance(self.content, bytes) else self.content.stat().st_size
 
     def open(self) -> BinaryIO:
+        """One reader at a time: those of a temporary file share their place in it."""
+        if isinstance(self.content, int):
+            os.lseek(self.content, 0, os.SEEK_SET)
+            return open(self.content, "rb", closefd=False)
         return io.BytesIO(self.content) if isinstance(self.content, bytes) else self.content.open("rb")
 
     def head(self, size: int = -1) -> bytes:
@@ -72,9 +97,8 @@ class Source:
                 f"{_MAX_PACKING} times the packed size); unpack it first"
             )
 
-    def _unpacked(self, packer: str) -> "Source":
-        whole = io.BytesIO()
+    def _unpacked(self, packer: str) -> Iterator[bytes]:
         with self.open() as packed, import_module(packer).open(packed) as file:
-            while whole.write(file.read(1 << 24)):
-                self.check_unpacked(whole.tell())
-        return Source(whole.getvalue())
+            while piece := file.read(_SMALL_FILE):
+                self.check_unpacked(file.tell())
+                yield piece

@@ -25,7 +25,7 @@ ASTROPY_KEY = b"table_meta_yaml"
 
 
 def read_tables(source: Source) -> list[Catalog]:
-    content = source.content
+    content = source.content if isinstance(source.content, Path) else source.head()
     return [ParquetCatalog(_files_in(content) if isinstance(content, Path) and content.is_dir() else [content])]
 
 
