@@ -24,7 +24,7 @@ _SIGNATURES = {
     rb"PK(\x03\x04|\x05\x06)": "npz",
     rb"PAR1": "parquet",
     rb"\x89HDF\r\n": "hdf5",
-    rb"(\xef\xbb\xbf)?\s*<(\?xml|!DOCTYPE VOTABLE|VOTABLE)": "votable",
+    rb"(\xef\xbb\xbf)?\s*(?s:<!--.*?-->\s*)*+<(\?xml|!DOCTYPE VOTABLE|(\w+:)?VOTABLE)": "votable",
 }
 
 

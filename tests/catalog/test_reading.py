@@ -131,6 +131,16 @@ def test_standard_input_of_any_format(pack, monkeypatch):
     assert is_sky(Path("-"))
 
 
+@pytest.mark.parametrize("extension", ["fits", "csv", "ecsv", "vot", "npy", "parquet"])
+def test_a_large_packed_file_is_not_held_in_memory(extension, tmp_path, monkeypatch):
+    monkeypatch.setattr(source, "_SMALL_FILE", 16)
+    packed = label(TABLE, tmp_path / f"a.{extension}.gz")
+    unpacked = source.Source.of(packed)
+    assert not isinstance(unpacked.content, bytes)
+    assert unpacked.head() == gzip.decompress(packed.read_bytes())
+    assert is_sky(label(packed, tmp_path / f"b.{extension}"))
+
+
 def test_tables_that_are_alike_need_hdu(tmp_path):
     path = tmp_path / "two.fits"
     halves = [fits.BinTableHDU(TABLE[:1], name="NORTH"), fits.BinTableHDU(TABLE, name="SOUTH")]

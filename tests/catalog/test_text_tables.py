@@ -87,6 +87,10 @@ def test_identifiers_keep_every_digit(tmp_path):
         ('ra,dec,note\n1,2,"a\nb"\n1,2,c\n', "note", ["a\nb", "c"]),
         ('ra,dec,note\n1,2,c\n1,2, "a,\n\n# b"\n\n', "note", ["c", "a,\n\n# b"]),
         ('ra dec note\n1 2 "a\t ""é"""\n 1  2 3"\n1 2 ""\n', "note", ['a\t "é"', '3"', None]),
+        ('"RA\r\n(deg)",dec\r\n1.5,2.5\r\n', "RA (deg)", [1.5]),
+        ('# a "title\nra,dec,note\n1,2,"a\nb\nc"\n', "note", ["a\nb\nc"]),
+        ("|  ra| dec|\n  1.5-12.25\n", "dec", [-12.25]),
+        ("|  ra| dec|\n  1.5  2.125\n", "dec", [2.125]),
         ("ra,dec,n\n1,2,+5\n1,2,0\n", "n", [5, 0]),
     ],
 )
@@ -162,6 +166,8 @@ def test_a_table_reads_the_same_in_pieces_of_any_size(piece_size, tmp_path, monk
         (["True", ""], [True, None]),
         (["1", str(2**64 - 1)], [1, 2**64 - 1]),
         (["-1", str(2**64 - 1)], ["-1", str(2**64 - 1)]),
+        (["1237671768542478711", "-999.0"], ["1237671768542478711", "-999.0"]),
+        (["1e20", "3"], [1e20, 3.0]),
         (["1.50", "x"], ["1.50", "x"]),
     ],
 )
@@ -222,7 +228,7 @@ def test_vizier_gives_units_ucds_and_several_tables(tmp_path):
 
 @pytest.mark.usefixtures("any_piece_size")
 @pytest.mark.parametrize("format", ["ipac", "mrt", "ecsv"])
-@pytest.mark.parametrize("word", ["------LP 704", "é 007"])
+@pytest.mark.parametrize("word", ["------LP 704", "é 007", "a\tb"])
 def test_what_astropy_writes_comes_back(format, word, tmp_path):
     table = Table({"name": [word, "x"] * 5, "ra": np.arange(10) / 8, "n": np.ma.masked_equal([2**60, 0] * 5, 0)})
     table["ra"].unit = "deg"
@@ -230,6 +236,11 @@ def test_what_astropy_writes_comes_back(format, word, tmp_path):
     catalog = opened(tmp_path / "table.txt")
     assert [catalog.column(name).tolist() for name in table.colnames] == [c.tolist() for c in table.itercols()]
     assert catalog.heading("ra").unit == "deg"
+
+
+def test_an_ecsv_row_that_looks_like_a_comment_is_counted(tmp_path):
+    Table({"name": ["#1", "b"], "ra": [1.5, 2.5]}).write(tmp_path / "a.ecsv")
+    assert "skipped 1 " in opened(tmp_path / "a.ecsv").notes[0]
 
 
 def test_an_ecsv_that_belies_its_header_is_refused(tmp_path):

@@ -18,9 +18,14 @@ class ArrowCatalog(Catalog):
     """Columns in chunks, as they were parsed: text takes no more room than in the file."""
 
     def __init__(
-        self, format: str, headings: Sequence[Heading], columns: Sequence[Any], meta: Mapping[str, Any]
+        self,
+        format: str,
+        headings: Sequence[Heading],
+        columns: Sequence[Any],
+        meta: Mapping[str, Any],
+        notes: tuple[str, ...] = (),
     ) -> None:
-        self.format, self._columns, self._meta = format, columns, meta
+        self.format, self._columns, self._meta, self.notes = format, columns, meta, notes
         self.n_rows = len(columns[0]) if columns else 0
         self.headings = [replace(h, dtype=self.stored(index, 0, 0).dtype) for index, h in enumerate(headings)]
 

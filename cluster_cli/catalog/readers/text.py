@@ -31,7 +31,7 @@ def read_tables(source: Source) -> list[Catalog]:
         if re.match(pattern, beginning):
             return [read(text)]
     parts = text.split_before(_TABLE_LINE)
-    return numbered([_read_delimited(part, layout) for part in parts if (layout := find_layout(part.lines()))])
+    return numbered([_read_delimited(part, layout) for part in parts if (layout := find_layout(part.rows()))])
 
 
 def _read_delimited(text: Span, layout: Layout) -> Catalog:
@@ -40,7 +40,7 @@ def _read_delimited(text: Span, layout: Layout) -> Catalog:
     except UnevenRowError:
         if layout.separator != " " or with_colons(text.beginning) == text.beginning:
             raise
-    layout = find_layout((with_colons(line), end) for line, end in text.lines()) or layout
+    layout = find_layout((with_colons(line), end) for line, end in text.rows()) or layout
     return DelimitedCatalog(text, layout, needs_colons=True)
 
 
@@ -62,12 +62,11 @@ class DelimitedCatalog(ArrowCatalog):
                 columns.append(column)
         comments = [line for line in layout.comments if line and not line.startswith("Column\t")]
         is_csv = layout.separator in ",;" and not described
-        super().__init__("csv" if is_csv else "text", headings, columns, {"comments": comments} if comments else {})
+        meta = {"comments": comments} if comments else {}
+        super().__init__("csv" if is_csv else "text", headings, columns, meta, rows.notes)
         self.title = next((line[6:].strip(":") for line in comments if line.startswith("Table\t")), "")
         is_plain = (layout.separator, layout.decimal, len(columns)) == (",", ".", len(parsed))
         self._is_plain_csv = is_plain and not rows.has_line_breaks
-        if n_commented := sum(rows.n_commented.values()):
-            self.notes = (f"skipped {n_commented:,} of the lines among the rows, for starting with #",)
 
     def csv_lines(self) -> Iterator[str]:
         return chain.from_iterable(map(self._rows.lines, self._pieces if self._is_plain_csv else ()))

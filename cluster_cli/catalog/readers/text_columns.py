@@ -93,30 +93,37 @@ def _numbers(cells: Any, decimal: str) -> Any:
         return None
     cells = _respelled(_ungrouped(cells, decimal), decimal)
     if decimal in first:
-        return cells.cast(pa.float64())
+        return _floats(cells)
     whole = _blanked(cells, ("nan",))
     digits = pc.ascii_ltrim(whole, "+-")
     if not pc.all(pc.ascii_is_decimal(digits)).as_py():
-        return cells.cast(pa.float64())
+        return _floats(cells)
     from_zero = whole.filter(pc.starts_with(digits, "0"))
     if _is_among(from_zero, ("0", "+0", "-0")).false_count:
         return None
     if _is_among(from_zero, ("-0",)).true_count:  # The degrees of a declination just south of the equator.
-        return cells.cast(pa.float64())
+        return _floats(cells)
     with suppress(pa.ArrowInvalid):
         return _cast(whole, pa.int64())
     return _cast(whole, pa.uint64())
 
 
+def _floats(cells: Any) -> Any:
+    """None where a long identifier, among blanks such as -999.0, would lose digits."""
+    floats = cells.cast(pa.float64())
+    is_large = (pc.max(pc.abs(floats)).as_py() or 0) >= 2**53
+    return None if is_large and pc.match_substring_regex(cells, r"^[-+]?\d{16,}$").true_count else floats
+
+
 def _cast(cells: Any, kind: Any) -> Any:
-    if pa.types.is_integer(kind) and b"+" in _letters(cells):  # Arrow allows a plus only in floats.
+    if pa.types.is_integer(kind) and b"+" in letters_of(cells):  # Arrow allows a plus only in floats.
         cells = pc.replace_substring_regex(cells, r"^\+(\d)", r"\1")
     return cells.cast(kind)
 
 
 def _ungrouped(cells: Any, decimal: str) -> Any:
     """Without the marks between thousands, where they can be nothing else."""
-    letters = _letters(cells)
+    letters = letters_of(cells)
     for mark in _THOUSANDS_MARKS[decimal]:
         if mark.encode() in letters:
             marked = cells.filter(pc.match_substring(cells, mark))
@@ -127,14 +134,14 @@ def _ungrouped(cells: Any, decimal: str) -> Any:
 
 
 def _respelled(cells: Any, decimal: str) -> Any:
-    letters = _letters(cells)
+    letters = letters_of(cells)
     for old, new in ((decimal, "."), ("\N{MINUS SIGN}", "-"), ("D+", "E+"), ("D-", "E-")):
         if old != new and old.encode()[0] in letters:
             cells = pc.replace_substring(cells, old, new)
     return cells
 
 
-def _letters(cells: Any) -> bytes:
+def letters_of(cells: Any) -> bytes:
     """Those of every cell, and perhaps more: a quick way to see that there is nothing to replace."""
     return bytes(cells.buffers()[2] or b"")
 

@@ -48,6 +48,7 @@ class _Line:
 
 
 def split_line(line: str, separator: str) -> list[str]:
+    line = line.replace("\n", " ")
     if separator == " ":
         line = line.replace("\t", " ").strip()
     return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]

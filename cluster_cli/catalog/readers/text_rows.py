@@ -38,9 +38,15 @@ class DelimitedRows:
     width: int
     skipped: str  # The pattern of a line that is no row.
     needs_colons: bool = False
+    only_spaces: bool = False  # In ECSV, a tab is part of its cell.
     # What `cells` has met so far.
     n_commented: dict[int, int] = field(default_factory=dict)  # By the start of the piece.
     has_line_breaks: bool = False
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        count = sum(self.n_commented.values())
+        return (f"skipped {count:,} of the lines among the rows, for starting with #",) if count else ()
 
     def lines(self, piece: Span) -> list[str]:
         return self._rows(piece.read()).decode().split("\n")[1:-1]
@@ -50,7 +56,10 @@ class DelimitedRows:
         self.n_commented[piece.start] = len(_COMMENTED_ROW.findall(text)) if b"#" in text else 0
         if (rows := self._rows(text)).isspace():
             return [text_array([])] * self.width
-        columns = _spaced(rows, self.width) if self.separator == " " else _separated(rows, self.width, self.separator)
+        if self.separator == " ":
+            columns = _spaced(rows, self.width, self.only_spaces)
+        else:
+            columns = _separated(rows, self.width, self.separator)
         if not columns:
             raise UnevenRowError(self._fault(piece))
         self.has_line_breaks |= count_of("\n", rows) > len(columns[0]) + 1
@@ -100,13 +109,13 @@ def _separated(rows: bytes, width: int, separator: str) -> list[Any]:
     return [] if is_open else [column.combine_chunks() for column in table.columns]
 
 
-def _spaced(rows: bytes, width: int) -> list[Any]:
+def _spaced(rows: bytes, width: int, only_spaces: bool) -> list[Any]:
     """As `_separated`, for runs of white space, which Arrow's reader does not take."""
     parts = _QUOTE_AFTER_SPACE.split(rows) if b'"' in rows else [rows]
     if quoted := parts[1::2]:
         parts[1::2] = b"\0".join(quoted).translate(_SOLID).split(b"\0")
     codes = np.frombuffer(b"".join(parts), np.uint8)
-    is_white = codes <= ord(" ")
+    is_white = (codes == ord(" ")) | (codes == ord("\n")) if only_spaces else codes <= ord(" ")
     starts = np.flatnonzero(is_white[:-1] > is_white[1:]) + 1
     counts = np.diff(np.searchsorted(starts, np.flatnonzero(codes == ord("\n"))))
     if (counts != width).any() or (codes[starts] == ord('"')).any():

@@ -13,6 +13,8 @@ from cluster_cli.errors import ClusterError
 _PIECE_SIZE = 1 << 22
 _HEADER_SIZE = 1 << 20
 _LINE = re.compile(rb"(?!\Z)([^\r\n]*+)(?:\r\n?|\n|\Z)")
+_QUOTED_CELL = rb'(?<![^\s,;|])"(?:[^"]|""){0,4096}+"(?![^\s,;|])'
+_ROW = re.compile(rb"(?!\Z)([ \t]*#[^\r\n]*+|(?:%b|[^\r\n])*+)(?:\r\n?|\n|\Z)" % _QUOTED_CELL)
 _CLOSING_LINE = re.compile(rb'[^"]*+"(?:[^"\r\n]|"[^"]*+")*+(?:\r\n?|\n)')
 
 
@@ -50,6 +52,11 @@ class Span:
     def lines(self) -> Iterator[tuple[str, int]]:
         """Each with the place where the next begins."""
         return ((_checked(line[1]).decode(), self.start + line.end()) for line in _LINE.finditer(self.raw))
+
+    def rows(self) -> Iterator[tuple[str, int]]:
+        """As `lines`, but a quoted cell may hold line breaks."""
+        for row in _ROW.finditer(self.raw):
+            yield re.sub(r"\r\n?", "\n", _checked(row[1]).decode()), self.start + row.end()
 
     def pieces(self, width: int = 0) -> Iterator["Span"]:
         """One or more runs of lines, cut outside quotes. Each column has an overhead, so wide ones are longer."""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import partial
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from cluster_cli.catalog.table import Catalog
 from cluster_cli.errors import ClusterError
 
 _COMMENT = r"[ \t]*(?:#.*)?"
+_LONGEST_LINE = 1 << 30
 _IPAC_HEADER = r"[ \t]*(?:[|\\].*)?"
 _ECSV_TYPES = {name: pa.type_for_alias(name) for name in ("bool", "float32", "float64")} | {"string": TEXT}
 _ECSV_TYPES |= {(name := f"{u}int{bits}"): pa.type_for_alias(name) for u in ("", "u") for bits in (8, 16, 32, 64)}
@@ -32,13 +33,13 @@ def _read_ecsv(text: Span) -> Catalog:
     if any("subtype" in e or e["datatype"] not in _ECSV_TYPES or str(e["name"]).endswith(".mask") for e in entries):
         return from_astropy(_astropy_read("ecsv", Span.of(text.source).read().decode())[0], "ecsv")
     headings = [described_heading(entry, np.dtype(str)) for entry in entries]
-    names, rows_start = next(text.lines(), ("", 0))
-    if split_line(names, separator) != [heading.name.strip() for heading in headings]:
+    names, rows_start = next(text.rows(), ("", 0))
+    if list(map(str.split, split_line(names, separator))) != [heading.name.split() for heading in headings]:
         raise ClusterError(f"the names above the rows are not those of the ECSV header: {names[:50]!r}")
     converters = {str(entry["name"]): partial(declared, kind=_ECSV_TYPES[entry["datatype"]]) for entry in entries}
-    rows = DelimitedRows(separator, len(entries), _COMMENT)
+    rows = DelimitedRows(separator, len(entries), _COMMENT, only_spaces=True)
     columns = parse_columns(text.after(rows_start).pieces(rows.width), rows.cells, converters)
-    return ArrowCatalog("ecsv", headings, columns, header.get("meta") or {})
+    return ArrowCatalog("ecsv", headings, columns, header.get("meta") or {}, rows.notes)
 
 
 def _read_sextractor(text: Span) -> Catalog:
@@ -46,7 +47,7 @@ def _read_sextractor(text: Span) -> Catalog:
     model, _ = _model("sextractor", header, text)
     rows = DelimitedRows(" ", len(model.names), _COMMENT)
     columns = parse_columns(text.pieces(rows.width), rows.cells, dict.fromkeys(model.names, guessed))
-    return ArrowCatalog(model.format, model.headings, columns, model.meta)
+    return ArrowCatalog(model.format, model.headings, columns, model.meta, rows.notes)
 
 
 def _read_ipac(text: Span) -> Catalog:
@@ -63,7 +64,10 @@ def _read_cds(text: Span) -> Catalog:
 
 def _read_fixed_width(format: str, header: list[str], text: Span, skipped: str) -> Catalog:
     model, described = _model(format, header, text)
-    cells = partial(fixed_width_cells, [(column.start, column.end) for column in described], skipped)
+    extents = [(column.start, column.end) for column in described]
+    if format == "ipac":  # A value that is too long for its column runs under the bar before it, or past the last.
+        extents = list(pairwise([*(start - 1 for start, _ in extents), _LONGEST_LINE]))
+    cells = partial(fixed_width_cells, extents, skipped)
     converters = dict(zip(model.names, map(_converter, described), strict=True))
     columns = parse_columns(text.pieces(len(described)), cells, converters)
     return ArrowCatalog(format, model.headings, columns, model.meta)

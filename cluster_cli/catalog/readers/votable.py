@@ -2,6 +2,7 @@
 
 import io
 import re
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,12 +12,13 @@ from cluster_cli.catalog.readers import votable_binary, votable_text
 from cluster_cli.catalog.readers.arrow import ArrowCatalog
 from cluster_cli.catalog.readers.astropy_table import from_astropy
 from cluster_cli.catalog.readers.text_span import Span
-from cluster_cli.catalog.readers.votable_fields import is_scalar
+from cluster_cli.catalog.readers.votable_fields import UnusualRowsError, is_scalar
 from cluster_cli.catalog.source import Source
 from cluster_cli.catalog.table import Catalog, numbered
 from cluster_cli.errors import ClusterError
 
 _ROW_COUNT = re.compile(rb"\snrows\s*=\s*[\"'](\d+)[\"']")
+_EMPTY_NULL = re.compile(rb"""(<VALUES\b[^>]*)\snull\s*=\s*["']\s*["']""")  # astropy would take it for 0.
 _AROUND_ROWS = rb"</?(?:TABLEDATA|STREAM)\b"
 _ROWS_TAG = re.compile(rb"<TABLEDATA\s*>|<STREAM\s+encoding\s*=\s*.base64.\s*>")
 
@@ -28,7 +30,8 @@ def read_tables(source: Source) -> list[Catalog]:
         rows, outline = rest[0].after(rest[0].start + tag.end()), b"".join([before.raw, tag[0], rest[1].raw])
         elements = _elements(outline, source)
         if len(elements) == 1 and elements[0].fields and all(map(is_scalar, elements[0].fields)):
-            return [_filled(_catalog(elements[0], outline), elements[0].fields, rows)]
+            with suppress(UnusualRowsError):
+                return [_filled(_catalog(elements[0], outline), elements[0].fields, rows)]
     xml = source.head()
     return numbered([_catalog(element, xml) for element in _elements(xml, source)])
 
@@ -38,8 +41,9 @@ def _elements(xml: bytes, source: Source) -> list[Any]:
         raise ClusterError("the VOTable only links to its rows; save it with the data inside")
     if any(int(count) > source.size for count in _ROW_COUNT.findall(xml)):
         raise ClusterError("truncated: the VOTable claims more rows (nrows) than it has bytes")
-    counted = io.BytesIO(_ROW_COUNT.sub(b"", xml) if len(xml) < source.size else xml)  # astropy would make room.
-    return list(votable.parse(counted, verify="ignore", invalid="mask").iter_tables())
+    if len(xml) < source.size:  # astropy would make room for the rows that are left out.
+        xml = _ROW_COUNT.sub(b"", xml)
+    return list(votable.parse(io.BytesIO(_EMPTY_NULL.sub(rb"\1", xml)), verify="ignore", invalid="mask").iter_tables())
 
 
 def _catalog(element: Any, xml: bytes) -> Catalog:

@@ -1,5 +1,7 @@
 """The rows of a VOTable's BINARY or BINARY2 stream as columns (VOTable 1.4, sections 5.3, 5.4 and 6)."""
 
+import binascii
+import re
 import struct
 from base64 import b64decode
 from collections.abc import Iterator, Sequence
@@ -15,7 +17,7 @@ from numpy.typing import NDArray
 
 from cluster_cli.catalog.readers.arrow import from_numbers, text_array
 from cluster_cli.catalog.readers.text_span import Span
-from cluster_cli.catalog.readers.votable_fields import NUMBERS, without_null_value
+from cluster_cli.catalog.readers.votable_fields import NUMBERS, UnusualRowsError, without_null_value
 from cluster_cli.errors import ClusterError
 
 _PIECE_SIZE = 1 << 23
@@ -43,8 +45,13 @@ def _decoded(stream: Span) -> Iterator[bytes]:
     for start in range(stream.start, stream.stop + 1, _PIECE_SIZE):
         letters += bytes(stream.after(start).raw[:_PIECE_SIZE]).translate(None, b" \t\r\n")
         whole = len(letters) & ~3
-        yield b64decode(letters[:whole])
+        try:  # Decoding stops at padding, which a stream that was encoded in parts has after each.
+            yield b"".join(b64decode(part, validate=True) for part in re.findall(rb"[^=]+=*", letters[:whole]))
+        except binascii.Error:
+            raise UnusualRowsError from None
         letters = letters[whole:]
+    if letters:
+        raise ClusterError("truncated: the VOTable's stream ends within a row")
 
 
 def _size(field: Any) -> int:
@@ -78,10 +85,12 @@ def _gathered(data: bytes, starts: NDArray[np.int64], size: int) -> NDArray[np.u
 
 def _values(field: Any, data: bytes, starts: NDArray[np.int64], stops: NDArray[np.int64], nulls: NDArray[Any]) -> Any:
     size = _size(field)
-    if field.datatype not in NUMBERS:  # Null text is empty anyway.
+    if field.datatype not in NUMBERS:
         encoding = "utf-16-be" if field.datatype == "unicodeChar" else "utf-8"
-        extents = zip((starts + _COUNT.size * (size < 0)).tolist(), stops.tolist(), strict=True)
-        return text_array(data[a:b].decode(encoding, "replace").partition("\0")[0].encode() for a, b in extents)
+        extents = zip(
+            (starts + _COUNT.size * (size < 0)).tolist(), np.where(nulls, starts, stops).tolist(), strict=True
+        )
+        return text_array(_text(data[a:b], encoding).partition("\0")[0].encode() for a, b in extents)
     raw, kind = _gathered(data, starts, size), NUMBERS[field.datatype]
     if kind == pa.bool_():
         values, nulls = _booleans(np.isin(raw[:, 0], [*b"Tt1"])), nulls | ~np.isin(raw[:, 0], [*b"TtFf01"])
@@ -89,6 +98,13 @@ def _values(field: Any, data: bytes, starts: NDArray[np.int64], stops: NDArray[n
         numbers = raw.view(f">{'f' if pa.types.is_floating(kind) else 'i' if size > 1 else 'u'}{size}")[:, 0]
         values, nulls = from_numbers(numbers.astype(numbers.dtype.newbyteorder("="))), nulls | np.isnan(numbers)
     return without_null_value(pc.if_else(_booleans(nulls), pa.NA, values), field)
+
+
+def _text(cell: bytes, encoding: str) -> str:
+    try:
+        return cell.decode(encoding)
+    except UnicodeDecodeError:  # A char should be ASCII, but TOPCAT stores Latin-1.
+        return cell.decode("latin-1" if encoding == "utf-8" else encoding, "replace")
 
 
 def _booleans(values: NDArray[np.bool_]) -> Any:

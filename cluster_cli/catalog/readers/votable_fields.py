@@ -12,6 +12,10 @@ NUMBERS = {"boolean": pa.bool_(), "unsignedByte": pa.uint8(), "short": pa.int16(
 NUMBERS |= {"long": pa.int64(), "float": pa.float32(), "double": pa.float64()}
 
 
+class UnusualRowsError(Exception):
+    """The rows need a full XML parser, to be read or to be refused."""
+
+
 def is_scalar(field: Any) -> bool:
     if field.datatype in ("char", "unicodeChar"):
         return "x" not in (field.arraysize or "")
