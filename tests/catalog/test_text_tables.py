@@ -238,6 +238,18 @@ def test_what_astropy_writes_comes_back(format, word, tmp_path):
     assert catalog.heading("ra").unit == "deg"
 
 
+def test_a_table_may_begin_just_where_a_piece_does(tmp_path, monkeypatch):
+    monkeypatch.setattr(text_span, "_PIECE_SIZE", 1)
+    path = saved(tmp_path, f"#Table1\n{CLEAN}#Table2\n{CLEAN}{ROWS}")
+    assert [opened(path, hdu=hdu).n_rows for hdu in "12"] == [3, 6]
+
+
+@pytest.mark.parametrize("name", ["a\tb", "a b", "1.0", "yes"])
+def test_odd_names_in_an_ecsv(name, tmp_path):
+    Table({name: [1], "c": [2]}).write(tmp_path / "a.ecsv")
+    assert opened(tmp_path / "a.ecsv").names == (name, "c")
+
+
 def test_an_ecsv_row_that_looks_like_a_comment_is_counted(tmp_path):
     Table({"name": ["#1", "b"], "ra": [1.5, 2.5]}).write(tmp_path / "a.ecsv")
     assert "skipped 1 " in opened(tmp_path / "a.ecsv").notes[0]

@@ -70,8 +70,9 @@ class Span:
         yield rest
 
     def split_before(self, mark: bytes) -> list["Span"]:
-        """Cut wherever this pattern is found."""
-        cuts = [piece.start + found.start() for piece in self.pieces() for found in re.finditer(mark, piece.raw)]
+        """Cut wherever this pattern is found. It may look behind for the end of a line."""
+        pieces = (replace(piece, start=max(self.start, piece.start - 1)) for piece in self.pieces())
+        cuts = [piece.start + found.start() for piece in pieces for found in re.finditer(mark, piece.raw)]
         return [Span(self.source, *ends) for ends in pairwise([self.start, *cuts, self.stop])]
 
     @property

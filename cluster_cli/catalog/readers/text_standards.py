@@ -34,7 +34,7 @@ def _read_ecsv(text: Span) -> Catalog:
         return from_astropy(_astropy_read("ecsv", Span.of(text.source).read().decode())[0], "ecsv")
     headings = [described_heading(entry, np.dtype(str)) for entry in entries]
     names, rows_start = next(text.rows(), ("", 0))
-    if list(map(str.split, split_line(names, separator))) != [heading.name.split() for heading in headings]:
+    if " ".join(split_line(names, separator)).split() != " ".join(h.name for h in headings).split():
         raise ClusterError(f"the names above the rows are not those of the ECSV header: {names[:50]!r}")
     converters = {str(entry["name"]): partial(declared, kind=_ECSV_TYPES[entry["datatype"]]) for entry in entries}
     rows = DelimitedRows(separator, len(entries), _COMMENT, only_spaces=True)
