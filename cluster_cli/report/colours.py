@@ -26,7 +26,7 @@ def cluster_colours(view: View) -> Ints:
     members = np.flatnonzero(view.labels >= 0)
     members = members[spread_rows(len(members), _MOST_MEMBERS)]
     if isinstance(field, SkyField):
-        places, centres = field.projection.project(field.vectors[members]), field.projection.project(centres)
+        places, centres = field.points[members, : field.projection.dimensions], field.projection.project(centres)
     else:
         spread = np.ptp(field.points[members, :2], axis=0) + np.finfo(float).tiny
         places = field.points[members, :2] / spread

@@ -63,7 +63,7 @@ def summarise(field: Field, clustering: Clustering, outline: Outline | None = No
             centres = field.projection.vectors(clustering.centres)
         values |= _in_batches(partial(_measure_sky, field, separations), members, centres)
         values["DEGENERATE"] = values["DEGENERATE"] | ~(values["ELLIPTICITY"] < 1 - 1e-6)
-        margins = (outline or Outline.of(field.projection, field.vectors)).margins(centres)
+        margins = (outline or Outline.of(field)).margins(centres)
         # The outermost galaxies are themselves on the outline, give or take rounding.
         values["EDGE"] = margins <= values["R_MAX"] + 1e-9
         if field.z is not None:
@@ -98,7 +98,7 @@ def _measure_sky(field: SkyField, separations: Floats, members: Grouped, centres
     def second_moments(start: int, stop: int) -> list[Floats]:
         piece = members.between(start, stop)
         offsets = piece.spread(-centres.T)
-        offsets += field.vectors.take(piece.values, axis=0).T
+        offsets += field.projection.vectors(field.points.take(piece.values, axis=0)).T
         east, north = (np.einsum("ij,ij->j", offsets, piece.spread(direction.T)) for direction in compass)
         separations[piece.values] = arc(np.sqrt(np.einsum("ij,ij->j", offsets, offsets)))
         return [piece.sums(term) for term in (east * east, north * north, east * north)]

@@ -18,7 +18,6 @@ class SkyField:
 
     points: Floats
     projection: Projection
-    vectors: Floats
     z: Floats | None = None  # NaN where a galaxy has none
     z_err: Floats | None = None
     cosmology: Cosmology = Cosmology()  # noqa: RUF009
@@ -37,7 +36,12 @@ class SkyField:
     ) -> "SkyField":
         vectors = unit_vectors(ra, dec)
         projection = Projection.of(vectors)
-        return cls(projection.project(vectors), projection, vectors, z, z_err, cosmology or Cosmology())
+        return cls(projection.project(vectors), projection, z, z_err, cosmology or Cosmology())
+
+    @property
+    def vectors(self) -> Floats:
+        """Unit vectors, worked out at each use, since keeping them would cost as much memory as `points`."""
+        return self.projection.vectors(self.points)
 
     @property
     def is_curved(self) -> bool:
@@ -47,7 +51,7 @@ class SkyField:
     def take(self, rows: Bools | Ints | slice) -> "SkyField":
         """Some of the galaxies, in the same space."""
         z, z_err = (None if column is None else column[rows] for column in (self.z, self.z_err))
-        return replace(self, points=self.points[rows], vectors=self.vectors[rows], z=z, z_err=z_err)
+        return replace(self, points=self.points[rows], z=z, z_err=z_err)
 
     def on_sphere(self) -> "SkyField":
         """The same field with no plane, where `distance` is exact rather than good to 1%."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cluster_cli.arrays import Floats, spread_rows
+from cluster_cli.sky.field import SkyField
 from cluster_cli.sky.footprint import OUTLINE_SAMPLE, SkyMesh
 from cluster_cli.sky.projection import Projection
 from cluster_cli.sky.sphere import arc, normalised
@@ -22,8 +23,9 @@ class Outline:
     is_sample: bool
 
     @classmethod
-    def of(cls, projection: Projection, vectors: Floats) -> "Outline":
-        return cls(projection, vectors[spread_rows(len(vectors), OUTLINE_SAMPLE)], len(vectors) > OUTLINE_SAMPLE)
+    def of(cls, field: SkyField) -> "Outline":
+        count = len(field.points)
+        return cls(field.projection, field.take(spread_rows(count, OUTLINE_SAMPLE)).vectors, count > OUTLINE_SAMPLE)
 
     def margins(self, places: Floats) -> Floats:
         """Degrees from each of these unit vectors to the edge."""

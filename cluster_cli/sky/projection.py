@@ -67,8 +67,16 @@ class Projection:
 
     def vectors(self, points: Floats) -> Floats:
         """The directions of points. A redshift coordinate after the sky's is ignored."""
-        directions = points[..., : self.dimensions] @ self.frame[: self.dimensions] / DEGREES_PER_RADIAN
-        return normalised(directions + self.centre if self.flat else directions)
+        rows = points.reshape(-1, points.shape[-1])
+        vectors = np.empty((len(rows), 3))
+
+        def convert(start: int, stop: int) -> None:
+            x, y, z = (*rows[start:stop, :2].T, DEGREES_PER_RADIAN) if self.flat else rows[start:stop, :3].T
+            turned = [x * axis[0] + y * axis[1] + z * axis[2] for axis in self.frame.T]
+            vectors[start:stop] = normalised(np.array(turned).T)
+
+        map_chunks(convert, len(rows), CHUNK)
+        return vectors.reshape(*points.shape[:-1], 3)
 
     def distance(self, degrees: float) -> float:
         """The distance between points that are this angle apart."""

@@ -36,7 +36,10 @@ def ra_dec(vectors: Floats) -> tuple[Floats, Floats]:
 
 def normalised(vectors: Floats) -> Floats:
     """Unit vectors. One of no length, as from points that balance exactly, becomes RA 0, Dec 0."""
-    length = np.sqrt(np.einsum("...i,...i", vectors, vectors))[..., None]
+    x, y, z = np.moveaxis(vectors, -1, 0)
+    length = np.sqrt(x * x + y * y + z * z)[..., None]
+    if (length > 0).all():
+        return np.asarray(vectors / length)
     return np.where(length > 0, vectors / np.where(length > 0, length, 1), [1.0, 0.0, 0.0])
 
 

@@ -101,8 +101,8 @@ def _fit_group(job: Job, part: SkyField | Floats) -> _Result:
         raise ClusterError("no row is usable")
     field: Field
     if isinstance(part, SkyField):
-        projection = Projection.of(part.vectors)
-        field = replace(part, points=projection.project(part.vectors), projection=projection)
+        projection = Projection.of(vectors := part.vectors)
+        field = replace(part, points=projection.project(vectors), projection=projection)
     else:
         field = TableField.of(part, job.selection.columns, job.scale)
     clustering = fit(field, job)

@@ -162,7 +162,7 @@ def test_surface_density_is_blind_to_edges(size):
 
 def test_a_large_catalog_is_learned_from_patches():
     vectors = drawn(field_fraction=1, galaxies=300_000)[1].vectors
-    assert 0.6 < Patches.of(vectors, len(vectors)).hold(vectors).sum() / LEARNING_GALAXIES < 1.2
+    assert 0.6 < Patches.within(vectors).sum() / LEARNING_GALAXIES < 1.2
 
 
 def test_des_from_positions_alone():

@@ -220,7 +220,7 @@ def test_the_default_is_the_same_from_a_sample_and_counts_over_parts(monkeypatch
     monkeypatch.setattr(scale, "SAMPLE", 2000)
     parts = np.array_split(field.points, 3)
     census = scale.Census(20_000, lambda probes: sum(probes.count_around(part) for part in parts))
-    sample = SkyField(field.points[spread_rows(20_000, 2000)], field.projection, field.vectors)
+    sample = SkyField(field.points[spread_rows(20_000, 2000)], field.projection)
     assert MeanShift().choose(sample, census) == MeanShift().choose(field)
     assert MeanShift().choose(field).bandwidth == pytest.approx(unthinned, rel=0.15)
 

@@ -40,8 +40,8 @@ class Finder(Method):
     def fit(self, field: Field, seed: int) -> Clustering:
         if not isinstance(field, SkyField):
             raise UsageError("find needs positions on the sky, not --columns")
-        count = len(field.vectors)
-        patches = field.take(Patches.of(field.vectors, count).hold(field.vectors))
+        count = len(field.points)
+        patches = field.take(Patches.within(field.vectors))
         return self.label(field, self.learn(patches, count, field.take)).ranked(self.min_members)
 
     def learn(self, patches: SkyField, count: int, sampled: Callable[[slice], SkyField]) -> Model:
@@ -57,7 +57,7 @@ class Finder(Method):
     def label(self, field: SkyField, model: Model) -> Clustering:
         """The clusters of any part of a catalog, unranked. Galaxies beyond a population's `margin` have no say."""
         if isinstance(model, Giants):
-            found = model.assign(lambda rows: Galaxies.of(field.take(rows), self.no_z), len(field.vectors))
+            found = model.assign(lambda rows: Galaxies.of(field.take(rows), self.no_z), len(field.points))
             scales = model.population.described(model.thinning)
             notes = [f"The clusters are so rich that they were fitted on one galaxy in {model.thinning:,.0f}."]
         else:

@@ -22,7 +22,7 @@ class Galaxies:
 
     @classmethod
     def of(cls, field: SkyField, no_z: bool) -> "Galaxies":
-        blank = np.full(len(field.vectors), np.nan)
+        blank = np.full(len(field.points), np.nan)
         z = blank if no_z or field.z is None else field.z
         return cls(field.vectors, np.log1p(z), blank if field.z_err is None else field.z_err / (1 + z))
 
@@ -60,6 +60,11 @@ class Patches:
             chords[patch] = np.sort(distances)[wanted - 1 : wanted + 1].mean()
             sample = sample[np.argsort(distances, kind="stable")[wanted - 1 :]]
         return cls(centres, chords)
+
+    @classmethod
+    def within(cls, vectors: Floats) -> Bools:
+        """Which rows of a whole catalog are in its patches."""
+        return cls.of(vectors, len(vectors)).hold(vectors)
 
     def hold(self, vectors: Floats) -> Bools:
         is_held = np.zeros(len(vectors), bool)

@@ -37,7 +37,7 @@ class Giants:
 
     @classmethod
     def of(cls, sample: Galaxies, count: int, cosmology: Cosmology) -> "Giants":
-        patches = sample[Patches.of(sample.vectors, len(sample)).hold(sample.vectors)].distinct()[0]
+        patches = sample[Patches.within(sample.vectors)].distinct()[0]
         population = learn_population(patches, first_look(patches, cosmology))
         return cls(population, search(sample, population).haloes, count / len(sample))
 

@@ -46,18 +46,18 @@ class LinkingRule:
         known = z > 0
         if not known.any():
             return np.arange(len(z))
-        linked = link_cylinders(self._known_cylinders(galaxies.vectors, z))
+        linked = link_cylinders(self._known_cylinders(galaxies, z))
         groups = np.cumsum(~known) - 1
         groups[known] = linked + (groups[-1] + 1)
         return groups
 
-    def _known_cylinders(self, vectors: Floats, z: Floats) -> Floats:
+    def _known_cylinders(self, galaxies: SkyField, z: Floats) -> Floats:
         rows = np.flatnonzero(z > 0)
         cylinders = np.empty((len(rows), 6))
 
         def fill(start: int, stop: int) -> None:
             some = rows[start:stop]
-            cylinders[start:stop] = np.column_stack([vectors.take(some, axis=0), *self.cylinders(z.take(some))])
+            cylinders[start:stop] = np.column_stack([galaxies.take(some).vectors, *self.cylinders(z.take(some))])
 
         map_chunks(fill, len(rows), CHUNK)
         return cylinders

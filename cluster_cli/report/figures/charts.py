@@ -81,7 +81,7 @@ def chart_of(field: Field) -> Chart:
     if (field.vectors @ centre).min() > np.cos(np.radians(_STEREOGRAPHIC_REACH)):
         return Stereographic.around(centre)
     # The seam goes in the widest stretch of RA with no galaxies, if there is one to speak of.
-    ra = np.sort(ra_dec(field.vectors[spread_rows(len(field.vectors), 100_000)])[0])
+    ra = np.sort(ra_dec(field.take(spread_rows(len(field.points), 100_000)).vectors)[0])
     gaps = np.diff(ra, append=ra[0] + 360)
     widest = np.argmax(gaps)
     return Hammer(30 * round((ra[widest] + gaps[widest] / 2 + 180) / 30) % 360 if gaps[widest] > 30 else 180)

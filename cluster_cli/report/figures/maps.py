@@ -86,7 +86,7 @@ def draw_redshifts(axes: Axes, scene: Scene) -> None:
     def unwrapped(ra: Floats) -> Floats:
         return np.asarray((ra - chart.central_ra + 180) % 360 - 180 + chart.central_ra)
 
-    x, y, _ = field.vectors[scene.rows].T
+    x, y, _ = field.take(scene.rows).vectors.T
     ra, z = unwrapped(np.degrees(np.arctan2(y, x))[shown]), field.z[scene.rows][shown]
     summary, marked = by_name(scene.view.summary), scene.marked(MOST_MARKED)
     centres = unwrapped(summary["RA"][marked]), summary["Z"][marked]

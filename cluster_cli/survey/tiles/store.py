@@ -37,7 +37,7 @@ class Store:
             for name in ("vector", "z", "z_err")
         )
         assert vectors is not None
-        field = SkyField(self.projection.project(vectors), self.projection, vectors, z, z_err, self.cosmology)
+        field = SkyField(self.projection.project(vectors), self.projection, z, z_err, self.cosmology)
         return with_depth(field, self.depth_scale) if self.depth_scale else field
 
     def within(self, tiles: Sequence[Tile]) -> Records:
