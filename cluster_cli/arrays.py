@@ -8,11 +8,23 @@ Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 # Hot loops index with unsigned numbers, which spares numba the check for a negative one.
 Index = int | np.uint64
+Rows = Ints | slice
+
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
-def spread_rows(n_rows: int, most: int) -> slice:
-    """At most `most` evenly spaced rows: a sample that needs no seed and can be taken piece by piece."""
-    return slice(None, None, max(1, -(-n_rows // most)))
+def spread_rows(n_rows: int, most: int) -> Rows:
+    """At most `most` rows, one from each of as many equal runs: a sample that needs no seed.
+
+    The place within the run moves on by the golden ratio. A fixed one would see only some of the clusters
+    in a table that cycles through them.
+    """
+    if n_rows <= most:
+        return slice(None)
+    step = -(-n_rows // most)
+    runs = np.arange(-(-n_rows // step))
+    rows = runs * step + (runs * _GOLDEN_RATIO % 1 * step).astype(np.int64)
+    return rows[rows < n_rows]
 
 
 def best_of_each(groups: Ints, merit: Floats | Ints) -> Ints:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cluster_cli.arrays import Floats, Ints, spread_rows
+from cluster_cli.arrays import Floats, Ints, Rows, spread_rows
 from cluster_cli.kernels.kmeans import MAX_ITERATIONS, Fit, Lloyd
 from cluster_cli.methods.base import Clustering, Method
 from cluster_cli.methods.checks import require_between, require_distinct
@@ -31,7 +31,7 @@ class KMeans(Method):
         fit = lloyd.finish(self.start(sample, seed, lloyd if len(sample) == len(field.points) else None))
         return self.describe(lloyd.labels(fit.centres), fit).ranked()
 
-    def sample_rows(self, n: int) -> slice:
+    def sample_rows(self, n: int) -> Rows:
         """The rows on which the restarts compete."""
         return spread_rows(n, max(RESTART_ROWS, 200 * self.k))
 

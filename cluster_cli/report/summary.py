@@ -62,7 +62,7 @@ def summarise(field: Field, clustering: Clustering, outline: Outline | None = No
         else:
             centres = field.projection.vectors(clustering.centres)
         values |= _in_batches(partial(_measure_sky, field, separations), members, centres)
-        values["DEGENERATE"] = values["DEGENERATE"] | ~(values["ELLIPTICITY"] < 1 - 1e-6)
+        values["DEGENERATE"] = values["DEGENERATE"] | ~(values["ELLIPTICITY"] < 1)
         margins = (outline or Outline.of(field)).margins(centres)
         # The outermost galaxies are themselves on the outline, give or take rounding.
         values["EDGE"] = margins <= values["R_MAX"] + 1e-9
@@ -133,6 +133,7 @@ def _radii(members: Grouped, separations: Floats) -> _Values:
 def _shapes(east2: Floats, north2: Floats, cross: Floats) -> tuple[Floats, Floats]:
     """Ellipticity and position angle; NaN where the members coincide to within rounding."""
     total = np.where(east2 + north2 > 1e-24, east2 + north2, np.nan)
-    excess = np.minimum(np.hypot(north2 - east2, 2 * cross), total)
+    excess = np.hypot(north2 - east2, 2 * cross)
+    excess = np.where(excess < total * (1 - 1e-12), excess, total)  # In a line: the root would magnify rounding.
     angle = np.degrees(np.arctan2(2 * cross, north2 - east2) / 2) % 180 % 180
     return 1 - np.sqrt((total - excess) / (total + excess)), np.where(np.isnan(total), np.nan, angle)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cluster_cli.arrays import Bools, Floats, Ints
+from cluster_cli.arrays import Bools, Floats, Rows
 from cluster_cli.errors import ClusterError, UsageError
 from cluster_cli.sky.cosmology import Cosmology
 from cluster_cli.sky.lengths import Length
@@ -48,7 +48,7 @@ class SkyField:
         """Whether the first three coordinates lie on a sphere, and so have only two degrees of freedom."""
         return not self.projection.flat
 
-    def take(self, rows: Bools | Ints | slice) -> "SkyField":
+    def take(self, rows: Bools | Rows) -> "SkyField":
         """Some of the galaxies, in the same space."""
         z, z_err = (None if column is None else column[rows] for column in (self.z, self.z_err))
         return replace(self, points=self.points[rows], z=z, z_err=z_err)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -26,7 +27,7 @@ class Region:
     on_sphere: bool = False
     depth: float = 1.0  # the extent of a redshift coordinate, which `sample` leaves out
 
-    @property
+    @cached_property
     def sizes(self) -> Floats:
         sides = self.corners[:, 1:] - self.corners[:, :1]
         gram = np.linalg.det(sides @ sides.transpose(0, 2, 1))

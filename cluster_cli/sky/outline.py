@@ -49,4 +49,4 @@ class Outline:
         edge = normalised(along * ends[:, 0] + (1 - along) * ends[:, 1]).reshape(-1, 3)
         # Galaxies that were not sampled can lie outside the sample's outline, by about its own coarseness.
         slack = np.median(np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1)) / 2 if self.is_sample else 0
-        return arc(np.maximum(KDTree(edge).query(places)[0] - slack, 0))
+        return arc(np.maximum(KDTree(edge, compact_nodes=False, balanced_tree=False).query(places)[0] - slack, 0))

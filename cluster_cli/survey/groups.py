@@ -1,7 +1,7 @@
 """--group-by: each value of a column is a field of its own, and their results become one catalog's."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -9,21 +9,26 @@ from typing import Any
 
 import numpy as np
 
-from cluster_cli.analysis import Analysis, Job, conclude, fit, load
-from cluster_cli.arrays import Floats, Ints
+from cluster_cli.analysis import Analysis, Galaxies, Job, conclude, fit, load
+from cluster_cli.arrays import Ints
 from cluster_cli.catalog.cells import nulls_of
-from cluster_cli.catalog.positions import read_columns
+from cluster_cli.catalog.positions import read_columns, read_positions
 from cluster_cli.catalog.reading import Catalog
 from cluster_cli.catalog.schema import FIELD_GALAXY, ID_CLUSTER, Column, Columns
 from cluster_cli.errors import ClusterError, UsageError
 from cluster_cli.methods.base import ROW_COLUMNS, Clustering
 from cluster_cli.report.summary import Summary, summarise
 from cluster_cli.sky.field import Field, SkyField, TableField
-from cluster_cli.sky.projection import Projection
 from cluster_cli.survey.tables import counted_notes, origins, runs_table, stacked
 from cluster_cli.survey.workers import MANY_FIELDS, Failure, Workers
 
 MAX_GROUPS = 100_000
+
+
+@dataclass(frozen=True)
+class _Part:
+    count: int
+    make_field: Callable[[], Field]
 
 
 @dataclass(frozen=True)
@@ -45,11 +50,7 @@ def analyse_groups(catalog: Catalog, job: Job, name: str, column: str, workers: 
     members = np.split(np.argsort(group_of, kind="stable"), edges[:-1])[1:]
 
     field = galaxies.field
-    if isinstance(field, SkyField):
-        parts: list[SkyField | Floats] = [field.take(rows) for rows in members]
-    else:
-        values = read_columns(catalog, field.names)[galaxies.usable]
-        parts = [values[rows] for rows in members]
+    parts = [*map(_field_maker(catalog, job, galaxies), members)]
     outcomes = [*workers.for_load(len(parts) >= MANY_FIELDS).each(partial(_fit_group, job), parts, "Groups")]
     errors = [
         f"{groups.name} {value}: {outcome}"
@@ -94,17 +95,26 @@ def _read_groups(catalog: Catalog, name: str) -> tuple[Column, Ints]:
     return Column(heading.name, distinct, heading.unit, description="The group, by --group-by"), group_of
 
 
-def _fit_group(job: Job, part: SkyField | Floats) -> _Result:
-    """In the space that the group would have as a file of its own."""
+def _field_maker(catalog: Catalog, job: Job, galaxies: Galaxies) -> Callable[[Ints], _Part]:
+    """From the catalog's own numbers, so that a group is exactly what it would be as a file of its own."""
+    field, usable = galaxies.field, np.flatnonzero(galaxies.usable)
+    if isinstance(field, TableField):
+        values = read_columns(catalog, field.names)
+        return lambda rows: _Part(len(rows), partial(TableField.of, values[usable[rows]], field.names, job.scale))
+    positions = read_positions(catalog, job.selection, job.needs_redshifts)
+
+    def part(rows: Ints) -> _Part:
+        own, ra, dec = field.take(rows), positions.ra[usable[rows]], positions.dec[usable[rows]]
+        return _Part(len(rows), partial(SkyField.of, ra, dec, own.z, own.z_err, own.cosmology))
+
+    return part
+
+
+def _fit_group(job: Job, part: _Part) -> _Result:
     started = time.perf_counter()
-    if not len(part.points if isinstance(part, SkyField) else part):
+    if not part.count:
         raise ClusterError("no row is usable")
-    field: Field
-    if isinstance(part, SkyField):
-        projection = Projection.of(vectors := part.vectors)
-        field = replace(part, points=projection.project(vectors), projection=projection)
-    else:
-        field = TableField.of(part, job.selection.columns, job.scale)
+    field = part.make_field()
     clustering = fit(field, job)
     return _Result(clustering, summarise(field, clustering), round(time.perf_counter() - started, 3))
 

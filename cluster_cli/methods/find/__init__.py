@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cluster_cli.arrays import spread_rows
+from cluster_cli.arrays import Rows, spread_rows
 from cluster_cli.catalog.schema import Column
 from cluster_cli.errors import UsageError
 from cluster_cli.methods.base import Clustering, Method
@@ -44,7 +44,7 @@ class Finder(Method):
         patches = field.take(Patches.within(field.vectors))
         return self.label(field, self.learn(patches, count, field.take)).ranked(self.min_members)
 
-    def learn(self, patches: SkyField, count: int, sampled: Callable[[slice], SkyField]) -> Model:
+    def learn(self, patches: SkyField, count: int, sampled: Callable[[Rows], SkyField]) -> Model:
         """What the clusters of a catalog have in common, from its `Patches` and, if need be, rows from all over it."""
         galaxies = Galaxies.of(patches, self.no_z).distinct()[0]
         scene = first_look(galaxies, patches.cosmology)

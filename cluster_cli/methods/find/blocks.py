@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cluster_cli.arrays import Floats, Ints, best_of_each, spread_rows
+from cluster_cli.arrays import Floats, Ints, Rows, best_of_each, spread_rows
 from cluster_cli.catalog.schema import FIELD_GALAXY
 from cluster_cli.kernels.components import connected_components
 from cluster_cli.kernels.haloes import Records
@@ -46,7 +46,7 @@ class _Blocks:
         return np.asarray(np.sqrt(np.einsum("ij,ij->i", steps, steps)))
 
 
-def in_blocks(points: Floats, margin: float, search: Callable[[Ints | slice], Found]) -> Found:
+def in_blocks(points: Floats, margin: float, search: Callable[[Rows], Found]) -> Found:
     """What `search` would find among all rows, given that galaxies beyond `margin` have no say."""
     size = _block_size(points, margin)
     if len(points) <= size:

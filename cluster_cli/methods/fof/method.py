@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from cluster_cli.arrays import spread_rows
+from cluster_cli.arrays import Rows, spread_rows
 from cluster_cli.errors import ClusterError, UsageError
 from cluster_cli.methods.base import Clustering, Method
 from cluster_cli.methods.checks import require_between
@@ -48,7 +48,7 @@ class FriendsOfFriends(Method):
         rule = self.calibrate(field.take(np.arange(n_total)[self.sample_rows(n_total)]), n_total)
         return Clustering(rule.link(field), parameters=rule.parameters, notes=rule.notes).ranked(self.min_members)
 
-    def sample_rows(self, n_total: int) -> slice:
+    def sample_rows(self, n_total: int) -> Rows:
         return spread_rows(n_total, _SAMPLE)
 
     def calibrate(self, sample: SkyField, n_total: int) -> LinkingRule:

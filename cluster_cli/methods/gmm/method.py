@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from cluster_cli import progress
-from cluster_cli.arrays import Floats, Ints, spread_rows
+from cluster_cli.arrays import Floats, Ints, Rows, spread_rows
 from cluster_cli.catalog.schema import Columns
 from cluster_cli.errors import ClusterError, UsageError
 from cluster_cli.kernels.expectation import BLOCK, weighted_sums
@@ -112,7 +112,7 @@ class GaussianMixture(Method):
             clustering, galaxy_tables={"responsibilities": solution.responsibility_columns(shares, ranked_groups)}
         )
 
-    def sample_rows(self, n: int) -> slice:
+    def sample_rows(self, n: int) -> Rows:
         """The rows that the search sees. A given K needs fewer than one that is to be found."""
         least, most = self.k_range
         return spread_rows(n, min(max(100_000, 200 * most), SEARCH_ROWS) if least == most else SEARCH_ROWS)

@@ -10,7 +10,7 @@ import joblib
 import numpy as np
 
 from cluster_cli import progress
-from cluster_cli.arrays import Floats, spread_rows
+from cluster_cli.arrays import Floats
 from cluster_cli.kernels.expectation import BLOCK, Gaussians, Sums, weighted_sums
 from cluster_cli.kernels.kmeans import MAX_ITERATIONS, STILL, Fit, Lloyd, coast, descend
 from cluster_cli.kernels.lloyd import INERTIA
@@ -72,7 +72,7 @@ def _indexed(survey: Survey, index: Callable[[Floats], object]) -> list[Path]:
 
     A part is a run of tiles, since every part costs a task in every round.
     """
-    length = spread_rows(len(survey.tiles), max(_LEAST_PARTS, 4 * survey.count // TASK_GALAXIES)).step
+    length = -(-len(survey.tiles) // max(_LEAST_PARTS, 4 * survey.count // TASK_GALAXIES))
     runs = [survey.tiles[start : start + length] for start in range(0, len(survey.tiles), length)]
     return [*filter(None, survey.workers.map(partial(_index, index, survey.store), runs, "Indexing"))]
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from cluster_cli.analysis import Job
-from cluster_cli.arrays import Floats, Ints, spread_rows
+from cluster_cli.arrays import Floats, Ints, Rows, spread_rows
 from cluster_cli.catalog.positions import PositionColumns, choose_columns, unusable_notes
 from cluster_cli.catalog.reading import Catalog, open_catalog
 from cluster_cli.errors import ClusterError
@@ -44,7 +44,7 @@ class Survey:
     store: Store
     workers: Workers
     tiles: Sequence[Tile]
-    sample: Records  # evenly spaced rows
+    sample: Records  # rows from all through the catalog
     columns: PositionColumns
     notes: tuple[str, ...]
     n_without_z: int
@@ -87,11 +87,11 @@ class Survey:
     def count(self) -> int:
         return self.store.galaxies.count
 
-    def skimmed(self, rows: slice) -> Shelf:
-        """Every so many of the usable rows, left on disk."""
+    def skimmed(self, rows: Rows) -> Shelf:
+        """These `spread_rows` of the usable ones, left on disk."""
         return _skim(self.store.galaxies, rows, self.workers)
 
-    def sampled(self, rows: slice) -> SkyField:
+    def sampled(self, rows: Rows) -> SkyField:
         return self.store.field(self.skimmed(rows).in_row_order())
 
     def each_tile(self, work: Callable[[Store, Tile, Records], Result], label: str) -> list[Result]:
@@ -105,7 +105,7 @@ class Survey:
         keys = np.sort(self.sample["key"])
         if self.count > TASK_GALAXIES:
             filled = [tile for tile in tiles if np.ptp(np.searchsorted(keys, tile.keys))]
-            tiles = filled[spread_rows(len(filled), -(-len(filled) * TASK_GALAXIES // self.count))]
+            tiles = filled[:: -(-self.count // TASK_GALAXIES)]
         return self.workers.map(partial(_on_tiles, work, self.store), [tiles], "Learning")[0]
 
     def degrees(self, length: Length) -> float:
@@ -153,19 +153,20 @@ def _least_cosine(centre: Floats, volume: Volume) -> float:
     return float(np.einsum("ij,j->i", volume.mapped()["vector"], centre).min(initial=1))
 
 
-def _skim(galaxies: Shelf, rows: slice, workers: Workers) -> Shelf:
-    if rows.step == 1:
+def _skim(galaxies: Shelf, rows: Rows, workers: Workers) -> Shelf:
+    if isinstance(rows, slice):
         return galaxies
-    counts = [volume.count for volume in galaxies.volumes]
-    places = [*zip(galaxies.volumes, (np.cumsum(counts) - counts).tolist(), strict=True)]
-    return Shelf(workers.map(partial(_skim_volume, rows.step), places))
+    ends = np.cumsum([volume.count for volume in galaxies.volumes])
+    shares = zip(galaxies.volumes, np.split(rows, np.searchsorted(rows, ends[:-1])), ends, strict=True)
+    wanted = [(volume, own - (end - volume.count)) for volume, own, end in shares]
+    return Shelf(workers.map(partial(_skim_volume, f"sample-{len(rows)}"), wanted))
 
 
-def _skim_volume(step: int, place: tuple[Volume, int]) -> Volume:
-    volume, before = place
+def _skim_volume(name: str, wanted: tuple[Volume, Ints]) -> Volume:
+    volume, ranks = wanted
     records = volume.mapped()
-    path = volume.path.with_name(f"{volume.path.name}-every-{step}")
-    return Volume.write(path, records.compress((before + records["rank"]) % step == 0))
+    path = volume.path.with_name(f"{volume.path.name}-{name}")
+    return Volume.write(path, records.compress(np.isin(records["rank"], ranks)))
 
 
 def _on_tile(work: Callable[[Store, Tile, Records], Result], store: Store, tile: Tile) -> Result | None:
