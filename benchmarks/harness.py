@@ -96,7 +96,8 @@ def command(*words: object, folder: str | Path = ".", limit: float = 3600) -> Ti
 
 
 def measure(data: Callable[[], Any], contender: Callable[[Any], Callable[[], Any]]) -> Measurement:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:
+    # Spawned from here, it would inherit whatever peak the checks have given this process.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as child:
         return child.submit(_best_run, data, contender).result()
 
 
