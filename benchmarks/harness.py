@@ -22,12 +22,12 @@ MOST_REPEATS = 7
 CLUSTER_CLI = (sys.executable, "-m", "cluster_cli")
 # A process inherits its parent's peak memory, so commands are started from this small one.
 _STOPWATCH = """
-import resource, subprocess, sys, time
+import resource, signal, subprocess, sys, time
 started = time.perf_counter()
-try:
-    status = subprocess.run(sys.argv[2:], timeout=float(sys.argv[1])).returncode
-except subprocess.TimeoutExpired:
-    status = 124
+child = subprocess.Popen(sys.argv[2:])
+signal.signal(signal.SIGALRM, lambda *_: (child.kill(), sys.exit(124)))
+signal.setitimer(signal.ITIMER_REAL, float(sys.argv[1]))  # Waiting with a timeout would poll, every 50 ms.
+status = child.wait()
 print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
 sys.exit(status)
 """

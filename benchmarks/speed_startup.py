@@ -43,7 +43,7 @@ def field():
 
 
 def process(words, folder):
-    return partial(command, *words, folder=folder.name)
+    return lambda: command(*words, folder=folder.name)  # Holds the folder, which goes with its last reference.
 
 
 def ours(options):
