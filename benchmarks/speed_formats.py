@@ -96,7 +96,8 @@ def astropy_writing(field):
     def write():
         table.update({column.name: column.values for column in labels})
         if field.format == "npy":
-            np.save(field.output, table.as_array())
+            with field.output.open("wb") as file:
+                np.save(file, table.as_array())
         elif field.format == "fits":
             table_to_hdu(table).writeto(field.output, overwrite=True, checksum=True)  # Ours have checksums too.
         else:
