@@ -167,8 +167,7 @@ def _sample(pair: Records, galaxies: Records, law: Law, rows: Ints, samples: Rec
         for i in range(len(rows)):
             sample, galaxy = samples[i, slot], galaxies[np.uint64(rows[i])]
             sample.density = 0.0
-            if halo.richness > 0:
-                on_sky(halo, galaxy, law, sample)
+            if halo.richness > 0 and on_sky(halo, galaxy, law, sample) < law.reach:
                 sample.density *= in_depth(halo, galaxy)
 
 

@@ -128,10 +128,11 @@ def on_sky(halo: Record, galaxy: Record, law: Law, sample: Record) -> float:
     sample.along, sample.across = dot(step, major), dot(step, minor)
     scale = 1 / (halo.radius * halo.stretch)  # One division, since they are most of the cost.
     distance = math.sqrt(sample.along**2 + (sample.across * halo.stretch**2) ** 2) * scale
-    place = distance * PROFILE_ROWS
-    surface = look_up(law.profile, place, 0) * (halo.richness * (scale * halo.stretch) ** 2)
-    sample.density = surface if distance < law.reach else 0.0
-    sample.pull = look_up(law.profile, place, 1)
+    sample.density = 0.0
+    if distance < law.reach:
+        place = distance * PROFILE_ROWS
+        sample.density = look_up(law.profile, place, 0) * (halo.richness * (scale * halo.stretch) ** 2)
+        sample.pull = look_up(law.profile, place, 1)
     return distance  # type: ignore[no-any-return]
 
 
