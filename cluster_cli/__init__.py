@@ -34,6 +34,7 @@ _HOMES = {
     "MeanShift": "methods.meanshift",
     "SpanningTree": "methods.mst",
 }
+__all__ = ["ClusterError", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:

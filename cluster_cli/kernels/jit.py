@@ -4,11 +4,12 @@ Kernels allocate nothing: their callers pass in outputs and scratch arrays. That
 cost of reference counting, and NumPy's allocators are also what is slowest to compile.
 """
 
+import gc
 import sys
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
@@ -42,12 +43,22 @@ def kernel(function: Function) -> Function:
         compiled._cache = _SharedCache(function)
     finally:
         numba.config.CACHE_DIR = usual
+    compiled.compile = partial(_compile_and_sweep, compiled)
     return cast(Function, compiled)
 
 
 def inline(function: Function) -> Function:
     """Compile a step that only kernels call."""
     return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_POLICY)(function))
+
+
+def _compile_and_sweep(compiled: Any, signature: Any) -> Any:
+    """The compiler leaves cycles that hold its callers' frames, and would keep every array in them alive."""
+    misses = compiled.stats.cache_misses.total()
+    entry_point = type(compiled).compile(compiled, signature)
+    if compiled.stats.cache_misses.total() > misses:
+        gc.collect(1)
+    return entry_point
 
 
 @cache
