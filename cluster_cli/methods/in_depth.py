@@ -10,10 +10,23 @@ from cluster_cli.errors import ClusterError
 from cluster_cli.kernels.neighbours import nearest
 from cluster_cli.kernels.tree import build_tree
 from cluster_cli.methods.base import Clustering, Method
-from cluster_cli.sky.field import SkyField
+from cluster_cli.sky.field import Field, SkyField
 from cluster_cli.sky.redshifts import with_depth
 
 _NEIGHBOURHOOD = 6
+
+
+def deepened(field: Field) -> Field:
+    """With depth as a coordinate, if it has none yet and every galaxy has a redshift."""
+    if isinstance(field, SkyField) and field.depth_scale is None and field.z is not None and np.isfinite(field.z).all():
+        return with_depth(field)
+    return field
+
+
+def flattened(field: Field) -> Field:
+    if isinstance(field, SkyField) and field.depth_scale is not None:
+        return replace(field, points=field.points[:, :-1].copy(), depth_scale=None)
+    return field
 
 
 def fit_in_depth(method: Method, field: SkyField, seed: int) -> Clustering:
@@ -21,7 +34,8 @@ def fit_in_depth(method: Method, field: SkyField, seed: int) -> Clustering:
     if field.z is None or not np.isfinite(field.z).any():
         raise ClusterError("--use-z needs redshifts and there are none; name their column with --z or --cz")
     known = np.isfinite(field.z)
-    deep = with_depth(field if known.all() else field.take(known))
+    deep = deepened(field if known.all() else field.take(known))
+    assert isinstance(deep, SkyField)
     clustering = method.fit(deep, seed)
     clustering = replace(clustering, parameters={**clustering.parameters, "depth_scale": deep.depth_scale})
     if known.all():

@@ -31,7 +31,7 @@ def analysed_in_tiles(run: Run, job: Job, tile_size: str | None, workers: Worker
     order = order_for(Length.parse(tile_size).degrees) if tile_size else 0
     with _scratch(run.paths.summary or run.paths.catalog) as folder:
         survey = Survey.of(run, job, order, folder, workers.for_load(run.catalog.n_rows > 2 * TASK_GALAXIES))
-        if job.use_z and not job.method.models_redshifts:
+        if job.adds_depth:
             survey = _in_depth(survey)
         module, function = IN_PARTS[job.method.name]
         stitched = getattr(import_module(f"{__package__}.{module}"), function)(job.method, survey, job.seed)
