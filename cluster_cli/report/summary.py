@@ -134,6 +134,6 @@ def _shapes(east2: Floats, north2: Floats, cross: Floats) -> tuple[Floats, Float
     """Ellipticity and position angle; NaN where the members coincide to within rounding."""
     total = np.where(east2 + north2 > 1e-24, east2 + north2, np.nan)
     excess = np.hypot(north2 - east2, 2 * cross)
-    excess = np.where(excess < total * (1 - 1e-12), excess, total)  # In a line: the root would magnify rounding.
+    excess = np.where(excess < total * (1 - 2e-12), excess, total)  # In a line: the root would magnify rounding.
     angle = np.degrees(np.arctan2(2 * cross, north2 - east2) / 2) % 180 % 180
     return 1 - np.sqrt((total - excess) / (total + excess)), np.where(np.isnan(total), np.nan, angle)
