@@ -32,12 +32,8 @@ def by_name(columns: Columns) -> dict[str, NDArray[Any]]:
     return {column.name: column.values for column in columns}
 
 
-def galaxy_positions(field: Field) -> Floats:
-    """A position is a unit vector on the sky, or a row of a plain table in its own units."""
-    return field.vectors if isinstance(field, SkyField) else field.values(field.points)
-
-
 def point_positions(field: Field, points: Floats) -> Floats:
+    """A position is a unit vector on the sky, or a row of a plain table in its own units."""
     return field.projection.vectors(points) if isinstance(field, SkyField) else field.values(points)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cluster_cli.arrays import Bools, Floats, Ints
+from cluster_cli.arrays import Bools, Floats, Ints, Rows
 from cluster_cli.kernels.lattice import occupied_cells
 from cluster_cli.methods.meanshift.landscape import Landscape
 
@@ -55,7 +55,7 @@ class Logbook:
         self._parts: list[Ascent] = []
         self._n_peaks = 0
 
-    def enter(self, starts: Ints, ascent: Ascent, climb_of: Ints | slice = slice(None)) -> None:
+    def enter(self, starts: Ints, ascent: Ascent, climb_of: Rows = slice(None)) -> None:
         """Each of the `starts` follows one of the ascent's climbs."""
         self._peak_of[starts] = (ascent.peak_of + self._n_peaks)[climb_of]
         np.maximum.at(self._reach, starts, ascent.reach[climb_of])

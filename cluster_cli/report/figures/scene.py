@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from matplotlib.colors import to_rgba_array
 
-from cluster_cli.arrays import Bools, Floats, Ints, spread_rows
+from cluster_cli.arrays import Bools, Floats, Ints, Rows, spread_rows
 from cluster_cli.catalog.schema import FIELD_GALAXY
 from cluster_cli.report.colours import PALETTE, cluster_colours
 from cluster_cli.report.figures.charts import Chart, Plain, Stereographic, chart_of
-from cluster_cli.report.view import View, galaxy_positions, table_positions
+from cluster_cli.report.view import View, point_positions, table_positions
 
 SHADES = to_rgba_array([*PALETTE, "#b4b4b4"])  # the last is for field galaxies
 _ASPECTS = 0.45, 8.0  # a thinner strip is given empty sky beside it
@@ -25,14 +25,14 @@ class Scene:
     view: View
     chart: Chart
     box: Floats  # the lowest corner, and the highest
-    rows: Ints | slice  # of the field: those in and around the box
+    rows: Rows  # of the field: those in and around the box
     xy: Floats  # of those rows
     shades: Ints  # by label: places in SHADES, the last being the field's
 
     @classmethod
     def of(cls, view: View) -> "Scene":
-        chart, rows = chart_of(view.field), _sample(len(view.labels))
-        xy = _galaxies_on(chart, galaxy_positions(view.field)[rows])
+        chart, rows = chart_of(view.field), spread_rows(len(view.labels), _MOST_GALAXIES)
+        xy = _galaxies_on(chart, point_positions(view.field, view.field.points[rows]))
         return cls(view, chart, _frame(xy, chart), rows, xy, _shades(view))
 
     def showing(self, view: View) -> "Scene":
@@ -66,7 +66,7 @@ class Scene:
 
     def close_up(self, count: int) -> "Scene":
         """A square of about `count` galaxies around the richest cluster, or else the field's middle."""
-        positions = galaxy_positions(self.view.field)
+        positions = point_positions(self.view.field, self.view.field.points)
         middle = self._middle(positions)
         if isinstance(self.chart, Plain):
             chart: Chart = self.chart
@@ -92,14 +92,6 @@ class Scene:
 
 def _shades(view: View) -> Ints:
     return np.append(cluster_colours(view), len(PALETTE))
-
-
-def _sample(n_rows: int) -> Ints | slice:
-    """A random row from each run of them. Evenly spaced ones would beat against any pattern in their order."""
-    if n_rows <= _MOST_GALAXIES:
-        return slice(None)
-    places = np.arange(_MOST_GALAXIES) + np.random.default_rng(0).random(_MOST_GALAXIES)
-    return np.minimum((places * (n_rows / _MOST_GALAXIES)).astype(np.int64), n_rows - 1)
 
 
 def _galaxies_on(chart: Chart, positions: Floats) -> Floats:
