@@ -1,10 +1,46 @@
-"""Where compiled kernels and distance tables are kept between runs."""
+"""Keeps compiled kernels and distance tables between runs. A damaged entry counts as a missing one.
+
+An entry is one file, named by a digest of its key and replaced whole, so processes share them without a lock.
+"""
 
 import os
 import tempfile
+import zlib
 from contextlib import suppress
 from functools import cache
+from hashlib import sha256
 from pathlib import Path
+
+_CHECKSUM_BYTES = 4
+
+
+def recall(name: str, key: object) -> bytes | None:
+    """What was kept under this name and this key, whose `repr` holds all that the content depends on."""
+    path = _entry(name, key)
+    with suppress(OSError):
+        stored = path.read_bytes()
+        content = stored[_CHECKSUM_BYTES:]
+        if stored[:_CHECKSUM_BYTES] == _checksum(path, content):
+            return content
+    return None
+
+
+def keep(name: str, key: object, content: bytes) -> None:
+    """A full disk only costs the next run some time."""
+    path = _entry(name, key)
+    with suppress(OSError), tempfile.TemporaryDirectory(dir=path.parent) as drafts:
+        draft = Path(drafts, path.name)
+        draft.write_bytes(_checksum(path, content) + content)
+        draft.replace(path)
+
+
+def _entry(name: str, key: object) -> Path:
+    return cache_folder() / f"{name}-{sha256(repr(key).encode()).hexdigest()[:32]}"
+
+
+def _checksum(path: Path, content: bytes) -> bytes:
+    """It covers the name, so that one entry cannot pass for another."""
+    return zlib.crc32(content, zlib.crc32(path.name.encode())).to_bytes(_CHECKSUM_BYTES)
 
 
 @cache

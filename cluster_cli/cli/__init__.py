@@ -2,7 +2,6 @@
 
 import gc
 import os
-import signal
 import sys
 from importlib import import_module
 from typing import Any
@@ -11,6 +10,7 @@ import click
 
 from cluster_cli import __version__
 from cluster_cli.errors import ClusterError, UsageError, describe
+from cluster_cli.signals import unwind_on_signals
 
 COMMANDS = (
     *("find", "fof", "kmeans", "meanshift", "gmm", "mst", "gap"),
@@ -67,8 +67,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many objects and no garbage; at the usual threshold, collecting is a fifth of a short run.
     gc.set_threshold(1_000_000)
-    # A scheduler's time limit then unwinds like Ctrl-C, which removes unfinished files.
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    unwind_on_signals()
     try:
         cli(prog_name="cluster-cli")
     finally:

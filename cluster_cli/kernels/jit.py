@@ -5,21 +5,24 @@ cost of reference counting, and NumPy's allocators are also what is slowest to c
 """
 
 import gc
+import pickle
 import sys
-import zlib
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache, partial
-from pathlib import Path
-from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
+import numpy as np
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
+from numba.core.serialize import dumps
+from numba.core.sigutils import normalize_signature
 
 from cluster_cli import progress
-from cluster_cli.cache import cache_folder
+from cluster_cli.cache import keep, recall
+from cluster_cli.kernels.fingerprint import fingerprint, layout
+from cluster_cli.signals import signals_postponed
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -31,18 +34,13 @@ _POLICY = {
     "no_cfunc_wrapper": True,
     "_nrt": False,
 }
-_UNUSABLE = (OSError, EOFError, UnpicklingError)  # A damaged cache only costs a compilation.
+_TOOLS = sys.implementation.cache_tag, numba.__version__, np.__version__
 
 
 def kernel(function: Function) -> Function:
     """Compile a loop that Python calls, on first use, and keep it on disk."""
-    usual = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(cache_folder() / f"kernels-{_fingerprint(function.__module__):08x}")
-    try:
-        compiled = numba.njit(**_POLICY)(function)
-        compiled._cache = _SharedCache(function)
-    finally:
-        numba.config.CACHE_DIR = usual
+    compiled = numba.njit(**_POLICY)(function)
+    compiled._cache = _KernelCache(compiled)
     compiled.compile = partial(_compile_and_sweep, compiled)
     return cast(Function, compiled)
 
@@ -55,20 +53,11 @@ def inline(function: Function) -> Function:
 def _compile_and_sweep(compiled: Any, signature: Any) -> Any:
     """The compiler leaves cycles that hold its callers' frames, and would keep every array in them alive."""
     misses = compiled.stats.cache_misses.total()
-    entry_point = type(compiled).compile(compiled, signature)
-    if compiled.stats.cache_misses.total() > misses:
-        gc.collect(1)
+    with signals_postponed():  # LLVM calls back into Python, and would carry on without the code that it asked for.
+        entry_point = type(compiled).compile(compiled, signature)
+        if compiled.stats.cache_misses.total() > misses:
+            gc.collect(1)
     return entry_point
-
-
-@cache
-def _fingerprint(module_name: str) -> int:
-    """A checksum of a module and of the kernel modules it draws on, whose changes numba would not notice."""
-    module = sys.modules[module_name]
-    origins = {getattr(value, "__module__", None) or "" for value in vars(module).values()}
-    used = sorted(name for name in origins - {module_name} if name.startswith(f"{__package__}."))
-    stamp = f"{numba.__version__} {[_fingerprint(name) for name in used]}"
-    return zlib.crc32(stamp.encode() + Path(str(module.__file__)).read_bytes())
 
 
 @cache
@@ -76,22 +65,26 @@ def _announce_compiling() -> None:
     progress.announce("Compiling kernels for this machine; later runs reuse them.")
 
 
-class _SharedCache(FunctionCache):  # type: ignore[misc]
-    """numba's disk cache, made safe for many processes and for a full disk."""
+class _KernelCache(NullCache):  # type: ignore[misc]
+    """In place of numba's own, which runs damaged code and sees no change outside a kernel's file."""
+
+    def __init__(self, compiled: Any) -> None:
+        self._compiled = compiled
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        stored = recall(self._compiled.__name__, self._key(signature))
+        if stored is None:
+            _announce_compiling()
+            return None
         # numba would first import its whole compiler, a third of a short run. Loading needs only the runtime.
         rtsys.initialize(context)
-        loaded = None
-        with suppress(*_UNUSABLE):
-            loaded = self._load_overload(signature, context)
-        if loaded is None:
-            _announce_compiling()
-        return loaded
+        return CompileResult._rebuild(context, *pickle.loads(stored))
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        from filelock import FileLock
+    def save_overload(self, signature: Any, result: Any) -> None:
+        if not result.library.has_dynamic_globals:  # Addresses hold in this process alone.
+            keep(self._compiled.__name__, self._key(signature), dumps(result._reduce()))
 
-        # numba numbers a kernel's variants as it saves them: two processes at once could swap the numbers.
-        with suppress(*_UNUSABLE, NotImplementedError), FileLock(Path(self.cache_path) / "lock", timeout=30):
-            super().save_overload(signature, compiled)
+    def _key(self, signature: Any) -> object:
+        arguments, _ = normalize_signature(signature)
+        processor = self._compiled.targetctx.codegen().magic_tuple()
+        return _TOOLS, processor, fingerprint(self._compiled), list(map(layout, arguments))

@@ -1,8 +1,6 @@
 """Distances from redshifts. astropy computes them once; later runs read its table and skip its import."""
 
-import os
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -10,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cluster_cli.arrays import Floats
-from cluster_cli.cache import cache_folder
+from cluster_cli.cache import keep, recall
 from cluster_cli.errors import UsageError
 
 LIGHT_SPEED = 299_792.458  # km/s
@@ -23,7 +21,10 @@ _FLAT = re.compile(r"H0=(\d+\.?\d*),Om0=(0?\.\d+|1\.?0*)", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Cosmology:
-    """One of astropy's named cosmologies, or flat Lambda-CDM written as H0=70,Om0=0.3. All are flat."""
+    """One of astropy's named cosmologies, or flat Lambda-CDM written as H0=70,Om0=0.3. All are flat.
+
+    A blueshift is a nearby galaxy's own motion, so it counts as z = 0: no distance, and today's H.
+    """
 
     name: str = DEFAULT_COSMOLOGY
 
@@ -32,30 +33,28 @@ class Cosmology:
 
     def hubble(self, z: Floats | float) -> Floats:
         """H(z) in km/s/Mpc."""
-        return np.asarray(np.interp(np.log1p(z), _LOG_GRID, _table(self.name)[0]))
+        return np.asarray(np.interp(np.log1p(np.maximum(z, 0)), _LOG_GRID, _table(self.name)[0]))
 
     def comoving_distance(self, z: Floats | float) -> Floats:
         """In Mpc."""
+        z = np.maximum(z, 0)
         return np.asarray(z * np.interp(np.log1p(z), _LOG_GRID, _table(self.name)[1]))
 
     def mpc_per_degree(self, z: Floats | float) -> Floats:
         """The proper length across one degree of sky."""
-        return np.asarray(np.radians(self.comoving_distance(z)) / (1 + z))
+        return np.asarray(np.radians(self.comoving_distance(z)) / (1 + np.maximum(z, 0)))
 
 
 @cache
 def _table(name: str) -> Floats:
     """H(z), and the comoving distance over z, which is smooth enough at z = 0 to interpolate."""
-    path = cache_folder() / f"cosmology-{name.lower().encode().hex()[:200]}-{len(_LOG_GRID)}.npy"
-    with suppress(OSError, ValueError, EOFError):
-        return np.asarray(np.load(path))
+    key = name.lower(), MAX_REDSHIFT, len(_LOG_GRID)
+    if stored := recall("cosmology", key):
+        return np.frombuffer(stored, "<f8").reshape(2, -1)
     model, z = _astropy_model(name), np.expm1(_LOG_GRID)
     distance_over_z = np.append(model.hubble_distance.value, model.comoving_distance(z[1:]).value / z[1:])
     table = np.array([model.H(z).value, distance_over_z])
-    draft = path.with_suffix(f".{os.getpid()}.npy")
-    with suppress(OSError):
-        np.save(draft, table)
-        draft.replace(path)
+    keep("cosmology", key, table.astype("<f8").tobytes())
     return table
 
 

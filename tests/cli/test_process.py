@@ -109,3 +109,45 @@ def test_runs_with_nowhere_to_keep_a_cache(start, tmp_path):
     process = start("kmeans", FIELD, "-k", 3, env=nowhere | {"TMPDIR": str(tmp_path / "tmp")})
     assert "3 clusters" in process.communicate()[1]
     assert not list((tmp_path / "tmp").iterdir())
+
+
+def test_a_cache_with_zeroed_pages_heals(start, tmp_path):
+    def fof():
+        return start("fof", FIELD, "--overwrite", env={"CLUSTER_CLI_CACHE": str(tmp_path / "cache")}).communicate()
+
+    groups, _ = fof()
+    entries = list((tmp_path / "cache/cluster-cli").iterdir())
+    assert len(entries) > 1 and groups.count("\n") > 100
+    for entry in entries:
+        with entry.open("r+b") as file:
+            file.seek(entry.stat().st_size // 2)
+            file.write(bytes(4096))
+    healing, healed = fof(), fof()
+    assert healing[0] == healed[0] == groups
+    assert "Compiling" in healing[1] and "Compiling" not in healed[1]
+
+
+IN_A_FINALISER = """
+import signal, sys, time
+from cluster_cli import cli
+
+class Finalised:
+    def __del__(self):
+        signal.raise_signal(number)
+
+def info(**options):
+    Finalised()
+    time.sleep(20)
+
+number = int(sys.argv.pop())
+signal.signal(signal.SIGINT, signal.default_int_handler)
+cli.cli.get_command(None, "info").callback = info
+cli.main()
+"""
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_a_signal_is_not_lost_in_a_finaliser(number, status):
+    command = [sys.executable, "-c", IN_A_FINALISER, "info", FIELD, str(number.value)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == status and "Traceback" not in done.stderr
