@@ -1,20 +1,20 @@
 """How much memory this process may use."""
 
-import os
-from contextlib import suppress
 from functools import cache
-from pathlib import Path
 
 _ASSUMED = 16 << 30  # Where the system does not say.
+_ALREADY_HELD = 64 << 20  # Python and the libraries take more, so no limit that let them load is lower.
 
 
 @cache
 def memory_limit() -> int:
-    """Bytes: the machine's memory, or less under a container's or a batch job's control group."""
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if os.name == "posix" else _ASSUMED]
-    with suppress(OSError):
-        group = Path(Path("/proc/self/cgroup").read_text().rpartition("::/")[2].strip())
-        for folder in (group, *group.parents):
-            with suppress(OSError, ValueError):  # No limit is written as "max".
-                limits.append(int(Path("/sys/fs/cgroup", folder, "memory.max").read_text()))
-    return min(limits)
+    """Bytes: the machine's memory, or the least that a control group above this process allows."""
+    import proclimits
+
+    budget = proclimits.get_memory_budget()
+    return budget.limit if budget else proclimits.get_machine_memory_bytes() or _ASSUMED
+
+
+def exceeds_memory(size: int) -> bool:
+    """Spares a small run the look-up, and its import."""
+    return size > _ALREADY_HELD and size > memory_limit()

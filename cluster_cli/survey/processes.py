@@ -9,11 +9,13 @@ import sys
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
+from functools import cached_property
 from queue import LifoQueue
 from typing import Any
 
 from cluster_cli.kernels.threads import available_cores, thread_count
 from cluster_cli.memory import memory_limit
+from cluster_cli.signals import unwind_on_signals
 from cluster_cli.survey.workers import DIED, Failure, Item, Result, Workers, attempt
 
 _WORKER_BYTES = 1 << 30
@@ -25,15 +27,19 @@ class Processes(Workers):
 
     def __init__(self, jobs: int | None) -> None:
         self._is_optional = jobs is None
-        jobs = jobs or min(thread_count(), max(1, memory_limit() // _WORKER_BYTES))
-        self._workers = [_Worker() for _ in range(min(jobs, available_cores()))]
+        self._all = [_Worker() for _ in range(min(jobs or thread_count(), available_cores()))]
+
+    @cached_property
+    def _workers(self) -> list["_Worker"]:
+        """As many as were asked for, or else as memory allows, which a light run never looks up."""
+        return self._all[: max(1, memory_limit() // _WORKER_BYTES)] if self._is_optional else self._all
 
     def for_load(self, is_heavy: bool) -> Workers:
         return self if not self._is_optional or (is_heavy and len(self._workers) > 1) else Workers()
 
     def close(self) -> None:
         for step in (_Worker.dismiss, _Worker.reap):
-            for worker in self._workers:
+            for worker in self._all:
                 step(worker)
 
     def _outcomes(
@@ -111,7 +117,7 @@ class _Worker:
 def _serve() -> None:
     """Until the caller closes its end, or dies."""
     gc.set_threshold(1_000_000)
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    unwind_on_signals()
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints stays out of the answers.
     with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError), answers:
