@@ -8,7 +8,7 @@ demo: .venv/has-core
 	$(BIN)/cluster-cli score demo/field.find.fits --truth TRUE_ID
 
 test: .venv/has-dev
-	$(BIN)/pytest -q -n auto --dist loadfile
+	$(BIN)/pytest -q -ra -n auto --dist loadfile
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .
