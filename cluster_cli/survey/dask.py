@@ -30,7 +30,7 @@ class DaskCluster(Workers):
         try:
             if address.endswith(".json"):
                 Path(address).stat()  # Dask would wait for it without end.
-            self._client = Client(**where, set_as_default=False)
+            self._client: Any = Client(**where, set_as_default=False)
         except (OSError, ValueError) as error:
             raise ClusterError(f"cannot reach the Dask scheduler at {address}: {error}") from None
         self._threads = threads or 1
