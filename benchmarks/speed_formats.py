@@ -114,7 +114,14 @@ def case(verb, format, size):
 
 
 JOBS = [("read", format) for format in MAKERS] + [("write", format) for format in OUTPUT_FORMATS]
-CASES = [case(*job, size) for job in JOBS for size in SIZES]
+READ_BY_ASTROPY = {"ecsv", "votable", "ipac", "sextractor"}  # 10^7 rows would take minutes, and gigabytes.
+
+
+def sizes_of(format):
+    return [size for size in SIZES if size != "10^7" or format not in READ_BY_ASTROPY]
+
+
+CASES = [case(verb, format, size) for verb, format in JOBS for size in sizes_of(format)]
 
 
 def main():
@@ -122,6 +129,9 @@ def main():
     for job in JOBS:
         cells = []
         for size in SIZES:
+            if size not in sizes_of(job[1]):
+                cells.append("")
+                continue
             _, ours, _, ratio, *_ = compare(case(*job, size))[0]
             cells.append((ours if size == "10^7" else ours.split(",")[0]) + (ratio and f" ({ratio})"))
         print(f"| {' '.join(job)} | {' | '.join(cells)} |", flush=True)

@@ -13,9 +13,12 @@ from cluster_cli.arrays import Bools, Floats
 # What databases, spreadsheets and journals put where a number is missing.
 NULL_WORDS = {"", "-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", "...", "?", "*", "~", "\\n", "n/a", "na"}
 NULL_WORDS |= {"nan", "none", "null", "indef", "#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
+# What typesetting makes of a minus.
+MINUS_SIGNS = "\N{MINUS SIGN}\N{EN DASH}\N{EM DASH}\N{FIGURE DASH}\N{HYPHEN}\N{NON-BREAKING HYPHEN}"
+_PLAIN_SPELLING = str.maketrans(",D" + MINUS_SIGNS, ".E" + "-" * len(MINUS_SIGNS))
 _PART = r"(\d+(?:[.,]\d*)?)"
 _SEXAGESIMAL = re.compile(
-    rf"([-+\N{{MINUS SIGN}}]?)\s*(\d+)\s*([hd°:\s])\s*{_PART}(?:\s*[m'\N{{PRIME}}:\s]\s*{_PART})?"
+    rf"([-+{MINUS_SIGNS}]?)\s*(\d+)\s*([hd°:\s])\s*{_PART}(?:\s*[m'\N{{PRIME}}:\s]\s*{_PART})?"
     r"\s*[ms'\"\N{PRIME}\N{DOUBLE PRIME}]*",
     re.IGNORECASE,
 )
@@ -57,7 +60,7 @@ def is_blank(text: NDArray[np.str_]) -> Bools:
 def parse_number(cell: str) -> float:
     """NaN for anything else. A decimal comma, a typeset minus and a Fortran exponent are understood."""
     try:
-        return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-").replace("D", "E"))
+        return float(cell.translate(_PLAIN_SPELLING))
     except ValueError:
         return math.nan
 

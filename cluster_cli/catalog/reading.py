@@ -23,8 +23,7 @@ _SIGNATURES = {
     rb"\x93NUMPY": "npy",
     rb"PK(\x03\x04|\x05\x06)": "npz",
     rb"PAR1": "parquet",
-    rb"\x89HDF\r\n": "hdf5",
-    rb"(\xef\xbb\xbf)?\s*(?s:<!--.*?-->\s*)*+<(\?xml|!DOCTYPE VOTABLE|(\w+:)?VOTABLE)": "votable",
+    rb"(\xef\xbb\xbf)?\s*(?s:<!--(?:(?!-->).)*-->\s*)*<(\?xml|!DOCTYPE VOTABLE|(\w+:)?VOTABLE)": "votable",
 }
 
 
@@ -63,12 +62,20 @@ def read_tables(source: Path | Any) -> list[Catalog]:
 
 
 def _format_of(source: Source) -> str:
-    head = source.head(512)
+    head = source.head(1 << 14)
     if not head:
         raise ClusterError("the file is empty")
+    if _is_hdf5(source):
+        return "hdf5"
     if re.match(rb"\x80[\x02-\x05]", head):
         raise ClusterError("a Python pickle, which is never loaded; save the table as FITS, NPY or CSV")
     return next((format for magic, format in _SIGNATURES.items() if re.match(magic, head)), "text")
+
+
+def _is_hdf5(source: Source) -> bool:
+    """Its signature may follow a block of the user's own, of 512 bytes or any double of that."""
+    places = [0, *(1 << power for power in range(9, source.size.bit_length()))]
+    return any(source.view(place, 6).tobytes() == b"\x89HDF\r\n" for place in places if place + 6 <= source.size)
 
 
 @contextmanager

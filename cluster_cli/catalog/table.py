@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -35,7 +36,8 @@ class Heading:
     ucd: str = ""
     description: str = ""
     is_ragged: bool = False  # Each cell is an array of `dtype`, of a length of its own.
-    extras: Mapping[str, Any] = field(default_factory=dict, hash=False)  # astropy's `format` and `meta`.
+    # astropy's `format` and `meta`, which holds any declared `frame` and `equinox`; a VOTable's `null`.
+    extras: Mapping[str, Any] = field(default_factory=dict, hash=False)
 
     @property
     def is_scalar(self) -> bool:
@@ -87,7 +89,7 @@ class Catalog(ABC):
         """The place of a column given by name, in any letter case, or by number from 1."""
         if name in self.names:
             return self.names.index(name)
-        alike = [index for index, known in enumerate(self.names) if known.lower() == name.strip().lower()]
+        alike = [index for index, known in enumerate(self.names) if _folded(known) == _folded(name)]
         if len(alike) == 1:
             return alike[0]
         if name.isdecimal() and 1 <= int(name) <= len(self.names):
@@ -218,6 +220,15 @@ class Labelled(Catalog):
     def stored(self, index: int, start: int, stop: int) -> NDArray[Any]:
         own = len(self.base.headings)
         return self.base.stored(index, start, stop) if index < own else self.added.stored(index - own, start, stop)
+
+
+def _folded(name: str) -> list[str]:
+    return on_one_line(name).lower().split()
+
+
+def on_one_line(name: str) -> str:
+    """With a space for each line break or control character but the tab, since few formats can hold them in a name."""
+    return re.sub(r"[\0-\x08\n-\x1f\x85\u2028\u2029\ufffe\uffff]+", " ", name)
 
 
 def _native(values: NDArray[Any]) -> NDArray[Any]:

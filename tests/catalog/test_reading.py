@@ -18,7 +18,6 @@ from astropy.io import fits
 from astropy.table import MaskedColumn, Table
 
 from cluster_cli.catalog import formats, source
-from cluster_cli.catalog.readers import votable_binary, votable_text
 from cluster_cli.catalog.reading import catalog_stem
 from cluster_cli.errors import ClusterError, UsageError
 from tests.catalog.catalog_files import label, opened, positions
@@ -63,6 +62,15 @@ def test_astropys_units_and_masks_are_honoured(name, options, tmp_path):
     np.testing.assert_allclose(positions(tmp_path / name).ra, [10, np.nan])
 
 
+@pytest.mark.parametrize("size", [512, 1024, 1 << 16])
+def test_hdf5_behind_a_user_block(size, tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w", userblock_size=size) as file:
+        file["galaxies"] = TABLE.as_array()
+    with (tmp_path / "a.h5").open("r+b") as file:
+        file.write(b'<?xml version="1.0"?><about/>')
+    assert is_sky(tmp_path / "a.h5")
+
+
 def test_an_hdf5_columns_unit_is_honoured(tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file.update({"ra": [np.pi], "dec": [1.0]})
@@ -70,10 +78,8 @@ def test_an_hdf5_columns_unit_is_honoured(tmp_path):
     assert positions(tmp_path / "a.h5").ra.tolist() == [180]
 
 
-@pytest.mark.parametrize("piece_size", [71, 10**6])
 @pytest.mark.parametrize("encoding", ["tabledata", "binary", "binary2"])
-def test_votable_encodings(encoding, piece_size, tmp_path, monkeypatch):
-    monkeypatch.setattr(votable_binary, "_PIECE_SIZE", piece_size)
+def test_votable_encodings(encoding, tmp_path):
     table = Table({"name": np.array(["a b", "", "long name", "x"], object), **TABLE.columns})
     table.update({"fixed": [b"ab", b"c", b"", b"de"], "wide": ["é", "銀河", "", "a"], "good": [True, False] * 2})
     table.update({kind: np.array([1, 2, 3, 200], kind) for kind in ("u1", "i2", "i4", "i8")})
@@ -92,15 +98,13 @@ def test_votables_of_vectors(tmp_path):
     assert opened(tmp_path / "a.xml").column("v").tolist() == np.eye(4).tolist()
 
 
-@pytest.mark.parametrize("piece_size", [1, 10**6])
-def test_a_votables_rows_in_every_spelling(piece_size, tmp_path, monkeypatch):
-    monkeypatch.setattr(votable_text, "_PIECE_SIZE", piece_size)
+def test_a_votables_rows_in_every_spelling(tmp_path):
     xml = """<?xml version="1.0" encoding="ISO-8859-1"?><VOTABLE version="1.4"><RESOURCE><TABLE nrows="4">
     <FIELD name="x" datatype="double"/><FIELD name="n" datatype="short"><VALUES null="-1"/></FIELD>
     <FIELD name="good" datatype="boolean"/><FIELD name="name" datatype="unicodeChar" arraysize="*"/><DATA><TABLEDATA>
     <TR><TD> +1.5E2 </TD><TD>0x1F</TD><TD>T</TD><TD>é &amp;lt; &#x9280;&#65;</TD></TR>
     <TR ID="a"><TD>NaN</TD><TD>-1</TD><TD>?</TD><!-- <TD>no</TD> --><TD><![CDATA[<TD> &amp;]]></TD></TR>
-    <TR><TD>-Inf</TD><TD/><TD >false</TD><TD /></TR><TR><TD>bad</TD><TD>+7</TD></TR>
+    <TR><TD>-Inf</TD><TD/><TD >false</TD><TD /></TR><TR><TD>bad</TD><TD>+7</TD><TD/><TD/></TR>
     </TABLEDATA></DATA></TABLE></RESOURCE></VOTABLE>"""
     (tmp_path / "a.xml").write_text(xml, "latin-1")
     for catalog in opened(tmp_path / "a.xml"), opened(label(tmp_path / "a.xml", tmp_path / "b.xml")):
@@ -156,6 +160,7 @@ def test_tables_that_are_alike_need_hdu(tmp_path):
 FITS, NPY = bytes_of(lambda file: TABLE.write(file, format="fits")), bytes_of(lambda file: np.save(file, SKY))
 VOTABLE = bytes_of(lambda file: TABLE.write(file, format="votable"))
 STREAM = bytes_of(lambda file: TABLE.write(file, format="votable", tabledata_format="binary"))
+COUNTED_STREAM = STREAM.replace(b"<TABLE>", b'<TABLE nrows="4">')
 BAD_FILES = {
     "empty": (b"", "empty"),
     "fits cut in its data": (FITS[:5800], "truncated"),
@@ -175,8 +180,8 @@ BAD_FILES = {
     "cut parquet": (b"PAR1" + bytes(40), "cannot read it as parquet"),
     "cut votable": (VOTABLE[:-90], "cannot read it as votable"),
     "votable with too many rows": (VOTABLE.replace(b"<TABLE>", b'<TABLE nrows="999999999999">'), "truncated"),
-    "votable with a long row": (VOTABLE.replace(b"</TR>", b"<TD>1</TD></TR>", 1), "4 cells for its 3"),
-    "votable with a cut stream": (re.sub(rb"\S{4}(?=\s*</STREAM)", b"", STREAM), "ends within a row"),
+    "votable with a long row": (VOTABLE.replace(b"</TR>", b"<TD>1</TD></TR>", 1), "more columns than are defined"),
+    "votable with a cut stream": (re.sub(rb"\S{4}(?=\s*</STREAM)", b"", COUNTED_STREAM), "3 of its 4 rows"),
     "linked votable": (b'<VOTABLE><STREAM href="rows.fits"/></VOTABLE>', "only links"),
     "pickle": (pickle.dumps(SKY), "pickle"),
     "objects": (bytes_of(lambda file: np.save(file, np.array([{}]))), "pickled"),

@@ -1,16 +1,23 @@
 """Text tables as people save them."""
 
+import json
+
 import numpy as np
 import pytest
+from astropy.coordinates import SkyCoord
 from astropy.table import Table
+from astropy.time import Time
 
 from cluster_cli.catalog.readers import text_span
 from cluster_cli.errors import ClusterError
 from cluster_cli.sky.cosmology import LIGHT_SPEED
-from tests.catalog.catalog_files import opened, positions, saved
+from tests.catalog.catalog_files import RECORD, label, opened, positions, saved
 
 HEADER, ROWS = "id,ra,dec,z\n", "1,150.125,-2.5,0.031\n2,150.25,2.25,0.045\n3,151.5,-0.5,0.1\n"
 CLEAN = HEADER + ROWS
+NAMES, CELLS = HEADER.strip().split(","), [json.loads(f"[{row}]") for row in ROWS.split()]
+OBJECTS = [dict(zip(NAMES, row, strict=True)) for row in CELLS]
+LATEX_ROWS = ROWS.replace(",", " & ").replace("-", "$-$").replace("\n", " \\\\\n")
 SAVED = {
     "clean": CLEAN,
     "semicolons": CLEAN.replace(",", ";"),
@@ -35,6 +42,19 @@ SAVED = {
     "repeated header": CLEAN.replace("\n3,", f"\n{HEADER}3,"),
     "trailing separators": HEADER + ROWS.replace("\n", ",\n"),
     "typeset minus": CLEAN.replace("-", "\N{MINUS SIGN}"),
+    "en dash for minus": CLEAN.replace("-", "\N{EN DASH}"),
+    "blank line at the end": CLEAN + "\n",
+    "single quotes": "'" + CLEAN.replace(",", "','").replace("\n", "'\n'")[:-1],
+    "latex": "\\begin{tabular}{cccc}\n\\toprule\nid & ra & dec & $z$ \\\\ \\hline\n" + LATEX_ROWS + "\\end{tabular}",
+    "aastex": "\\begin{deluxetable*}{cccc}\n\\tablehead{"
+    + " & ".join(f"\\colhead{{{name}}}" for name in NAMES)
+    + f"}}\n\\startdata\n{LATEX_ROWS}\\enddata\n\\end{{deluxetable*}}",
+    "json objects": json.dumps(OBJECTS, indent=1),
+    "json lines": "\n".join(map(json.dumps, OBJECTS)),
+    "json rows": json.dumps({"header": NAMES, "data": CELLS}),
+    "json of a TAP service": json.dumps({"metadata": [{"name": name} for name in NAMES], "data": CELLS}),
+    "json columns": json.dumps({name: [row[name] for row in OBJECTS] for name in NAMES}),
+    "json of pandas": json.dumps({name: dict(enumerate(row[name] for row in OBJECTS)) for name in NAMES}),
     "starlink's end mark": CLEAN.replace(",", "\t") + "[EOD]\n",
     "database's footer": CLEAN + "(3 rows)\n",
     "no last line break": CLEAN.strip(),
@@ -56,6 +76,57 @@ def test_a_table_reads_the_same_however_it_was_saved(text, tmp_path):
         "dec": [-2.5, 2.25, -0.5],
         "z": [0.031, 0.045, 0.1],
     }
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("word", ["é", "Å", "5°", "Boötes", "“µ”"])
+@pytest.mark.parametrize("n_plain", [0, 40])
+def test_a_lone_accent_is_read_in_any_encoding(encoding, word, n_plain, tmp_path, monkeypatch):
+    monkeypatch.setattr(text_span, "_HEADER_SIZE", 64)
+    (tmp_path / "a.csv").write_text("ra,dec,name\n" + "1.5,2.5,a\n" * n_plain + f"1.5,2.5,{word}\n", encoding)
+    assert opened(tmp_path / "a.csv").column("name").tolist() == ["a"] * n_plain + [word]
+
+
+def test_latex_keeps_its_units_and_blanks(tmp_path):
+    z = np.ma.masked_equal([0.1, 0], 0)
+    Table({"ra": [1.0, 2], "dec": [3.0, 4], "z": z}, units={"ra": "rad", "dec": "deg"}).write(tmp_path / "a.tex")
+    read = positions(tmp_path / "a.tex")
+    np.testing.assert_allclose([read.ra, read.dec, read.z], [np.degrees([1, 2]), [3, 4], [0.1, np.nan]])
+
+
+def test_a_row_of_units_may_say_hours(tmp_path):
+    assert positions(saved(tmp_path, "id,ra,dec,z\n,hours,deg,\n1,10.1,2.5,0.1\n")).ra == pytest.approx([151.5])
+
+
+def test_dashes_are_blanks_in_a_journals_table(tmp_path):
+    Table({"ra": [1.5, 2.5], "z": [0.125, 0.375], "n": [100, 777]}).write(tmp_path / "a.txt", format="ascii.mrt")
+    text = (tmp_path / "a.txt").read_text().replace("0.375 777", "  ---  --")
+    catalog = opened(saved(tmp_path, text))
+    assert [catalog.column(name).tolist() for name in ("z", "n")] == [[0.125, None], [100, None]]
+
+
+def test_a_skycoord_declares_its_frame_and_is_written_back(tmp_path):
+    table = Table({"c": SkyCoord([1], [2], unit="deg", frame="fk4"), "when": Time(["2020-01-01"])})
+    table.write(tmp_path / "a.ecsv")
+    for source in table, tmp_path / "a.ecsv":
+        assert opened(source).heading("c.ra").extras["meta"] == {"frame": "fk4", "equinox": "B1950"}
+    assert opened(tmp_path / "a.ecsv").names == ("c.ra", "c.dec", "when")
+    back = Table.read(label(tmp_path / "a.ecsv", tmp_path / "b.ecsv"))
+    assert (back["c"] == table["c"]).all()
+    assert back["when"] == table["when"]
+
+
+@pytest.mark.parametrize("extension", ["ecsv", "csv", "vot"])
+@pytest.mark.parametrize("name", ["a\nb", "a\r\n\n#b", "a\x0cb", "a\u2028b", "a\0b", "a\x1ab", '#"a', "a, [b;c]", " a"])
+def test_any_name_leaves_a_readable_file(name, extension, tmp_path):
+    output = label(Table({name: [1.5, 2.5], "c": [3, 4]}), tmp_path / f"a.{extension}")
+    assert opened(output).column(name).tolist() == Table.read(output).columns[0].tolist() == [1.5, 2.5]
+    assert extension == "csv" or opened(output).record == RECORD
+
+
+def test_an_ecsvs_cell_keeps_its_lines(tmp_path):
+    notes = ["a\n\n# b \nc", "null"]
+    assert opened(label(Table({"note": notes}), tmp_path / "a.ecsv")).column("note").tolist() == notes
 
 
 def test_a_table_with_no_header_takes_column_numbers(tmp_path):
@@ -91,6 +162,11 @@ def test_identifiers_keep_every_digit(tmp_path):
         ('# a "title\nra,dec,note\n1,2,"a\nb\nc"\n', "note", ["a\nb\nc"]),
         ("|  ra| dec|\n  1.5-12.25\n", "dec", [-12.25]),
         ("|  ra| dec|\n  1.5  2.125\n", "dec", [2.125]),
+        ("# ra dec r[from the centre; deg] M (in 1.5 Mpc)\n1.5 2.5 3 4\n", "r[from the centre; deg]", [3]),
+        ("ra,dec,r (deg, J2000)\n1.5,2.5,3\n", "r (deg, J2000)", [3]),
+        ("# name ra dec\n'Gal 0' 1.5 2.5\n'Hoag''s 2\"' 1.5 2.5\n", "name", ["Gal 0", "Hoag's 2\""]),
+        ("name,ra,dec\n'a',1.5,2.5\n", "name", ["'a'"]),
+        ("ra dec size\n1.5 2.5 3'\n1.5 2.5 4'\n", "size", ["3'", "4'"]),
         ("ra,dec,n\n1,2,+5\n1,2,0\n", "n", [5, 0]),
     ],
 )
@@ -168,6 +244,9 @@ def test_a_table_reads_the_same_in_pieces_of_any_size(piece_size, tmp_path, monk
         (["-1", str(2**64 - 1)], ["-1", str(2**64 - 1)]),
         (["1237671768542478711", "-999.0"], ["1237671768542478711", "-999.0"]),
         (["1e20", "3"], [1e20, 3.0]),
+        (["12E3", "451"], ["12E3", "451"]),
+        (["7", "12e3"], ["7", "12e3"]),
+        (["1E3", "0.5"], [1000.0, 0.5]),
         (["1.50", "x"], ["1.50", "x"]),
     ],
 )
@@ -204,7 +283,7 @@ def test_rows_that_were_commented_out_are_counted(tmp_path):
 
 def test_gaias_ecsv_has_words_for_blanks(tmp_path):
     types = "".join(f"# - {{name: {name}, datatype: {name}}}\n" for name in ("int64", "float32", "bool"))
-    rows = "int64,float32,bool\n4237671768542478711,0.5,true\nnull,null,null\n1,2,false\n"
+    rows = "int64,float32,bool\n4237671768542478711,0.5,True\nnull,null,null\n1,2,False\n"
     catalog = opened(saved(tmp_path, f"# %ECSV 1.0\n# ---\n# delimiter: ','\n# datatype:\n{types}{rows}"))
     assert [catalog.column(name).tolist() for name in catalog.names] == [
         [4237671768542478711, None, 1],
@@ -257,7 +336,7 @@ def test_an_ecsv_row_that_looks_like_a_comment_is_counted(tmp_path):
 
 def test_an_ecsv_that_belies_its_header_is_refused(tmp_path):
     header = "# %ECSV 1.0\n# ---\n# datatype:\n# - {name: a, datatype: int8}\n# - {name: b, datatype: int8}\n"
-    for rows, words in {"a b\n1 300\n": "column b .*300", "b a\n1 2\n": "names", "a b\n1\n": "line 7"}.items():
+    for rows, words in {"a b\n1 300\n": "column 'b'", "b a\n1 2\n": "names", "a b\n1\n": "inconsistent"}.items():
         with pytest.raises(ClusterError, match=words):
             opened(saved(tmp_path, header + rows))
 
@@ -285,8 +364,11 @@ def test_standard_text_formats(text, format, tmp_path):
         (b"ra,dec,z,note\n1.5,2.5,0.1\n1.6,2.6,0.1\n", "line 2 has 3 cells where the table has 4"),
         (b'ra,dec,name\n1,2,a\n1,2,"b\n1,2,c\n', "quote opened in line 3"),
         (b'ra dec name\r\n1 2 a\r\n# "\r\n1 2 "b\r\n1 2 c\r\n', "quote opened in line 4"),
-        (CLEAN.encode() + b"4,1.5,2.5,\xe9\n", "save it as UTF-8"),
-        (CLEAN.encode("utf-16"), "save it as UTF-8"),
+        (b'ra,dec,z\n1,2,0.1\n1,2,"\n1,2,"\n', "line 3 has a lone"),
+        (b'name ra dec\nA1 1 2\n" 1 2\n" 1 2\nA2 1 2\n', "line 3 has a lone"),
+        (bytes(range(256)), "save it as UTF-8"),
+        (b'{"error": "timed out"}', "no table"),
+        (b'{"header": ["ra", "dec"], "data": [[1, 2], [3]]}', "a cell for each name"),
         (b"<!DOCTYPE html><html>404</html>", "web page"),
         (HEADER.encode(), "no rows"),
         (b"# only a comment\n", "no table"),

@@ -4,8 +4,8 @@ import struct
 from base64 import b64encode
 
 import pytest
+from astropy.io.votable import parse_single_table
 
-from cluster_cli.catalog.readers import votable_binary, votable_text
 from cluster_cli.errors import ClusterError
 from tests.catalog.catalog_files import label, opened, saved
 
@@ -13,12 +13,6 @@ INTEGER = '<FIELD name="x" datatype="int"/>'
 TEXT = '<FIELD name="x" datatype="char" arraysize="*"/>'
 PACKED = [struct.pack(">i", number) for number in range(6)]
 LETTERS = b64encode(b"".join(PACKED)).decode()
-
-
-@pytest.fixture(params=[1, 10**6], ids=["in pieces", "whole"], autouse=True)
-def any_piece_size(request, monkeypatch):
-    for reader in votable_text, votable_binary:
-        monkeypatch.setattr(reader, "_PIECE_SIZE", request.param)
 
 
 def document(field, data):
@@ -33,6 +27,10 @@ def stream(field, letters, tag="BINARY"):
     return document(field, f'<{tag}><STREAM encoding="base64">{letters}</STREAM></{tag}>')
 
 
+def with_status(value, text=""):
+    return rows(INTEGER, 1).replace("</TABLE>", f'</TABLE><INFO name="QUERY_STATUS" value="{value}">{text}</INFO>')
+
+
 LEGAL = {
     "rows in a comment": (rows(INTEGER, "1</TD></TR><!--<TR><TD>2", "3</TD></TR>--><TR><TD>4"), [1, 4]),
     "rows in CDATA": (rows(TEXT, "<![CDATA[</TD></TR><TR><TD>]]>"), ["</TD></TR><TR><TD>"]),
@@ -44,11 +42,11 @@ LEGAL = {
     "an empty null": (rows(INTEGER.replace("/>", '><VALUES null=""/></FIELD>'), 0, ""), [0, None]),
     "entities in a stream": (stream(INTEGER, f"{LETTERS[:16]}&#13;\n{LETTERS[16:]}&#13;\n"), [*range(6)]),
     "a stream in CDATA": (stream(INTEGER, f"<![CDATA[{LETTERS}]]>"), [*range(6)]),
-    "a stream in parts": (stream(INTEGER, b"\n".join(map(b64encode, PACKED)).decode()), [*range(6)]),
-    "text flagged as null": (
-        stream(TEXT.replace("*", "2"), b64encode(b"\x80xx\0ab").decode(), "BINARY2"),
-        ["", "ab"],
-    ),
+    "an old version's blank": (rows(INTEGER, 0, "").replace("1.4", "1.1"), [0, None]),
+    "text beyond its size": (rows(TEXT.replace("*", "2"), "NGC 1"), ["NGC 1"]),
+    "text of no size": (rows(TEXT.replace(' arraysize="*"', ""), "NGC 1"), ["NGC 1"]),
+    "a vector of one": (rows(INTEGER.replace("/>", ' arraysize="1"/>'), 7, 8), [7, 8]),
+    "text in a stream": (stream(TEXT.replace("*", "2"), b64encode(b"\x80\0\0\0ab").decode(), "BINARY2"), ["", "ab"]),
 }
 
 
@@ -59,9 +57,51 @@ def test_rare_spellings_are_read_and_written_back(xml, values, tmp_path):
     assert opened(label(path, tmp_path / "out.vot")).column("x").tolist() == values
 
 
-def test_topcats_latin_1_in_a_stream(tmp_path):
-    xml = stream(TEXT.replace("*", "6"), b64encode("Boötes".encode("latin-1")).decode())
-    assert opened(saved(tmp_path, xml)).column("x").tolist() == ["Boötes"]
+@pytest.mark.parametrize("size", ["*", "3"])
+def test_a_null_within_a_vector_stays(size, tmp_path):
+    field = f'<FIELD name="x" datatype="int" arraysize="{size}"><VALUES null="-1"/></FIELD>'
+    output = label(saved(tmp_path, rows(field, "1 -1 3", "4 5 0")), tmp_path / "out.vot")
+    assert [cell.tolist() for cell in parse_single_table(output).array["x"]] == [[1, None, 3], [4, 5, 0]]
+
+
+def test_an_empty_vector_leaves_the_others_integers(tmp_path):
+    catalog = opened(saved(tmp_path, rows(INTEGER.replace("/>", ' arraysize="*"/>'), "1 2", "")))
+    assert repr([cell.tolist() for cell in catalog.column("x")]) == "[[1, 2], []]"
+    assert catalog.heading("x").dtype.kind == "i"
+
+
+def test_a_result_that_was_cut_short_gets_a_note(tmp_path):
+    assert opened(saved(tmp_path, with_status("OK"))).notes == ()
+    assert "cut this result short" in opened(saved(tmp_path, with_status("OVERFLOW"))).notes[0]
+
+
+def test_no_other_file_is_read(tmp_path):
+    other = saved(tmp_path, "elsewhere", "other.txt").as_uri()
+    entity = f'<!DOCTYPE VOTABLE [<!ENTITY e SYSTEM "{other}">]>' + rows(TEXT, "a&e;")
+    assert opened(saved(tmp_path, entity)).column("x").tolist() == ["a"]
+    link = document(TEXT, f'<BINARY><STREAM title=">" href="{other}"/></BINARY>')
+    with pytest.raises(ClusterError, match="only links"):
+        opened(saved(tmp_path, link))
+
+
+FK4 = {"frame": "fk4", "equinox": "B1950"}
+
+
+@pytest.mark.parametrize(
+    ("systems", "ref", "frame"),
+    [
+        ('<COOSYS ID="c" system="eq_FK4" equinox="B1950"/>', "", FK4),
+        ('<COOSYS ID="b" system="ICRS"/><COOSYS ID="c" system="eq_FK4" equinox="1950."/>', 'ref="c"', FK4),
+        ('<COOSYS ID="c" system="galactic"/>', 'ref="c"', {"frame": "galactic"}),
+        ('<COOSYS ID="b" system="ICRS"/><COOSYS ID="c" system="eq_FK4"/>', "", {}),
+    ],
+)
+def test_a_coosys_gives_the_frame_of_its_columns(systems, ref, frame, tmp_path):
+    fields = "".join(f'<FIELD name="{name}" datatype="double" {ref}/>' for name in ("ra", "dec")) + INTEGER
+    path = saved(tmp_path, rows(fields, "1</TD><TD>2</TD><TD>3").replace("<TABLE>", f"{systems}<TABLE>"))
+    ecsv = label(path, tmp_path / "out.ecsv")
+    for file in path, ecsv, label(ecsv, tmp_path / "out.vot"):
+        assert [opened(file).heading(name).extras["meta"] for name in ("ra", "dec", "x")] == [frame, frame, {}]
 
 
 @pytest.mark.parametrize(
@@ -69,8 +109,11 @@ def test_topcats_latin_1_in_a_stream(tmp_path):
     [
         (rows(TEXT, "<0.5"), "not well-formed"),
         (rows(TEXT, "A&A"), "not well-formed"),
-        (rows(INTEGER, "1.5"), "column x .*1.5"),
-        (stream(INTEGER, LETTERS[:19]), "truncated"),
+        (rows(INTEGER, "1.5"), "1.5.*col 'x'"),
+        (rows(INTEGER, 2**40), "out of range"),
+        (stream(INTEGER, LETTERS[:19]), "padding"),
+        (stream(INTEGER, b"\n".join(map(b64encode, PACKED)).decode()), "in parts"),
+        (with_status("ERROR", "query\n timed out"), "failed: 'query timed out'"),
     ],
 )
 def test_bad_rows_are_refused_rather_than_blanked(xml, words, tmp_path):

@@ -17,13 +17,16 @@ def from_astropy(table: Any, format: str) -> MemoryCatalog:
 
     if not isinstance(table, Table):
         raise UsageError(f"a catalog is a path or an astropy Table, not {type(table).__name__}")
+    frames = {name: _frame(column) for name, column in table.columns.items() if hasattr(column, "representation_type")}
     if table.has_mixin_columns:
         table = represent_mixins_as_columns(Table(table, copy=False), exclude_classes=(Quantity,))
     headings, arrays = [], []
     for column in table.itercols():
         values = np.asarray(column)
         values, cell = _plain(values if values.dtype.names else with_nulls(values, nulls_of(column)))
-        meta = dict(column.info.meta or {})
+        if values.shape[1:] == (1,):
+            values = values[:, 0]
+        meta = {**(column.info.meta or {}), **frames.get(column.info.name.rpartition(".")[0], {})}
         headings.append(
             Heading(
                 column.info.name,
@@ -43,6 +46,14 @@ def from_astropy(table: Any, format: str) -> MemoryCatalog:
     return MemoryCatalog(format, headings, arrays, table.meta)
 
 
+def _frame(coordinates: Any) -> dict[str, str]:
+    frame = getattr(coordinates, "frame", coordinates)
+    if "equinox" not in frame.frame_attributes:
+        return {"frame": frame.name}
+    equinox = frame.equinox.byear_str if frame.name.startswith("fk4") else frame.equinox.jyear_str
+    return {"frame": frame.name, "equinox": str(equinox).rstrip("0").rstrip(".")}
+
+
 def _plain(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any] | None]:
     """Columns of objects are mostly text, or arrays of unequal length, of which one is returned too."""
     if values.dtype.kind not in "OT" or values.ndim > 1:
@@ -54,5 +65,6 @@ def _plain(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any] | None]:
         return with_nulls(np.array([cell or "" for cell in cells], str), nulls), None
     if not all(isinstance(cell, np.ndarray) and cell.ndim == 1 for cell in known):
         return values, None
-    empty = np.empty(0, np.result_type(*{cell.dtype for cell in known}))
-    return np.fromiter((empty if cell is None else cell for cell in cells), object), empty
+    # An empty cell may be of floats, whatever the others hold.
+    empty = np.empty(0, np.result_type(*{cell.dtype for cell in known if len(cell)} or {known[0].dtype}))
+    return np.fromiter((empty if cell is None or not len(cell) else cell for cell in cells), object), empty

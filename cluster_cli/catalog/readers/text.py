@@ -8,7 +8,6 @@ from itertools import chain
 
 import numpy as np
 
-from cluster_cli.catalog.readers import text_standards
 from cluster_cli.catalog.readers.arrow import ArrowCatalog
 from cluster_cli.catalog.readers.text_columns import guessed, parse_columns
 from cluster_cli.catalog.readers.text_layout import SKIPPED_LINE, Layout, find_layout
@@ -20,17 +19,41 @@ from cluster_cli.errors import ClusterError
 
 _TABLE_LINE = rb"#Table(?<=[\r\n]#Table)(?:\d+[\r\n]|\t)"  # How VizieR and SkyServer begin each table of a file.
 _VIZIER_COLUMN = re.compile(r"#Column\t([^\t]*)\t[^\t]*\t(.*?)\s*(?:\[ucd=(.*)\])?\s*")
+# How a file of each standard begins.
+_STANDARDS = {
+    "ecsv": r"\s*# %ECSV",
+    "ipac": r"(\\.*\n| *\n)*\|.*\| *\n(\|[ -]*(?i:[cdilr]|char|int\w*|long|double|float|real|date)[ -]*\|| [^|\n]*\n)",
+    "sextractor": r"#\s+1\s+[A-Za-z]\w*.*\n#\s+\d+\s+[A-Za-z]",
+    "cds": r"(?s).{0,20000}\nByte-by-byte Description",
+}
+_LATEX = r"\\begin\{(tabular|deluxetable)\*?\}\s*[{\[]"
+_JSON = r'\s*(\{\s*["}]|\[\s*[{\[\]])'
 
 
 def read_tables(source: Source) -> list[Catalog]:
     text = Span.of(source)
     beginning = text.beginning
-    if re.match(r"(?i)\s*(<!DOCTYPE html|<html|[{\[]\s*[\"{\[])", beginning):
-        raise ClusterError("a web page or JSON, not a catalog; save the table as FITS, VOTable or CSV")
-    for pattern, read in text_standards.READERS.items():
-        if re.match(pattern, beginning):
-            return [read(text)]
-    parts = text.split_before(_TABLE_LINE)
+    if re.match(r"(?i)\s*(<!DOCTYPE html|<html)", beginning):
+        raise ClusterError("a web page, not a catalog; save the table as FITS, VOTable or CSV")
+    if re.match(_JSON, beginning):
+        from cluster_cli.catalog.readers.text_json import read_json
+
+        return [read_json(text.read())]
+    if format := next((format for format, start in _STANDARDS.items() if re.match(start, beginning)), None):
+        from cluster_cli.catalog.readers.text_standards import read_standard
+
+        return [read_standard(text, format)]
+    if re.search(_LATEX, beginning):
+        from cluster_cli.catalog.readers.text_standards import latex_as_csv
+
+        tables = _read_parts([Span.of(Source(table)) for table in latex_as_csv(text)])
+        for table in tables:
+            table.format = "latex"
+        return tables
+    return _read_parts(text.split_before(_TABLE_LINE))
+
+
+def _read_parts(parts: list[Span]) -> list[Catalog]:
     return numbered([_read_delimited(part, layout) for part in parts if (layout := find_layout(part.rows()))])
 
 
@@ -47,10 +70,11 @@ def _read_delimited(text: Span, layout: Layout) -> Catalog:
 class DelimitedCatalog(ArrowCatalog):
     def __init__(self, text: Span, layout: Layout, needs_colons: bool) -> None:
         skipped = f"{SKIPPED_LINE}|{re.escape(layout.header_line)}"
-        self._rows = rows = DelimitedRows(layout.separator, len(layout.names), skipped, needs_colons)
+        self._rows = rows = DelimitedRows(
+            layout.separator, len(layout.names), skipped, needs_colons, layout.has_single_quotes
+        )
         self._pieces = list(text.after(layout.data_start).pieces(rows.width))
-        converters = dict.fromkeys(layout.names, partial(guessed, decimal=layout.decimal))
-        parsed = parse_columns(self._pieces, rows.cells, converters)
+        parsed = parse_columns(self._pieces, rows.cells, partial(guessed, decimal=layout.decimal))
         described = {m[1]: m for line in layout.comments if (m := _VIZIER_COLUMN.fullmatch(f"#{line}"))}
         headings, columns = [], []
         for name, unit, is_named, column in zip(layout.names, layout.units, layout.named, parsed, strict=True):

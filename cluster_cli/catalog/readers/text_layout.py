@@ -4,12 +4,12 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cluster_cli.catalog import naming
-from cluster_cli.catalog.cells import is_sexagesimal, unguard_formula
+from cluster_cli.catalog.cells import MINUS_SIGNS, is_sexagesimal, unguard_formula
 from cluster_cli.catalog.table import Heading, distinct_names
 
 # Blank rows, rules, comments, and the marks that end a table. Spreadsheets write #N/A or #REF! for a missing cell.
@@ -18,13 +18,15 @@ SKIPPED_LINE = rf'[-=+ \t,;|:"`\x1a]*|[ \t]*{COMMENT}.*|\(\d+ rows?.*\)|\[EOD\]'
 
 _SEPARATORS = "\t;|, "  # In order of preference: a comma or a space may also stand inside a cell.
 _SAMPLE_LINES, _SAMPLE_COLUMNS = 60, 100
-_NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d+[.,]?\d*|[.,]\d+)([eED][-+]?\d+)?")
-_UNIT = re.compile(r"(?i)[(\[\"]?(deg(rees?)?|rad(ians?)?|hours?|[hd]:m:s|km/s|mag|[kM]pc|arc(sec|min))[)\]\"]?")
+_NUMBER = re.compile(rf"[-+{MINUS_SIGNS}]?(\d+(?:[.,]\d*)?|[.,]\d+)([eED][-+]?\d+)?")
+_UNIT = re.compile(r"(?i)[(\[\"]?(deg(rees?)?|°|rad(ians?)?|h(ours?)?|[hd]:m:s|km/s|mag|[kM]pc|arc(sec|min))[)\]\"]?")
+_BRACKETS = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
 
 
 @dataclass(frozen=True)
 class Layout:
     separator: str  # A space stands for any run of white space.
+    has_single_quotes: bool
     decimal: str
     names: list[str]
     named: list[bool]
@@ -32,6 +34,9 @@ class Layout:
     header_line: str
     comments: list[str]  # Titles and comments above the rows.
     data_start: int  # In bytes.
+
+
+_Scored = tuple[tuple[bool, ...], Layout]
 
 
 @dataclass(frozen=True)
@@ -42,9 +47,22 @@ class _Line:
 
     def cells(self, separator: str) -> list[str]:
         text = re.sub(r"^ *#+ *", "", self.text) if self.is_skipped else self.text
-        if separator == " " and not re.search(r"\d\.\d", text):  # RA (deg) is one name.
-            text = re.sub(r"(?<=[\w.]) (?=\(\S+\)|\[\S+\])", "", text)
-        return split_line(text, separator)
+        if not _BRACKETS.search(text) or re.search(r"\d\.\d", _BRACKETS.sub("", text)):
+            return split_line(text, separator)
+        # Among names, brackets belong to the name before them, whatever they hold: RA (deg), r[from the centre; deg].
+        if separator == " ":
+            text = re.sub(rf"(?<=[\w.]) (?={_BRACKETS.pattern})", "", text)
+        text = re.sub(rf"(?<=[\w.]) ?(?:{_BRACKETS.pattern})", lambda name: name[0].replace(separator, "\0"), text)
+        return [cell.replace("\0", separator) for cell in split_line(text, separator)]
+
+
+def with_double_quotes(text: str, separator: str) -> str:
+    """In the place of single ones round a whole cell."""
+    edge, padding = (r"\s", "") if separator == " " else (rf"\n{separator}", " *")
+    cell = rf"""(?<![^{edge}]){padding}(?:"[^"\n]*"|'([^'\n]*(?:''[^'\n]*)*)'{padding}(?![^{edge}]))"""
+    return re.sub(
+        cell, lambda m: m[0] if m[1] is None else '"' + m[1].replace("''", "'").replace('"', '""') + '"', text
+    )
 
 
 def split_line(line: str, separator: str) -> list[str]:
@@ -66,10 +84,22 @@ def find_layout(text: Iterable[tuple[str, int]]) -> Layout | None:
     if wanted == _SAMPLE_LINES:
         return None
     present = [mark for mark in _SEPARATORS if any(mark in line.text for line in lines)]
-    return max((_layout(lines, separator) for separator in present or " "), key=lambda scored: scored[0])[1]
+    layouts = (scored for separator in present or " " for scored in _layouts(lines, separator))
+    return max(layouts, key=lambda scored: scored[0])[1]
 
 
-def _layout(lines: list[_Line], separator: str) -> tuple[tuple[bool, ...], Layout]:
+def _layouts(lines: list[_Line], separator: str) -> list[_Scored]:
+    """With either kind of quote. Between spaces, single ones are likelier to be quotes than a part of the text."""
+    layouts = [_layout(lines, separator, has_single_quotes=False)]
+    requoted = [
+        replace(line, text=with_double_quotes(line.text, separator)) if "'" in line.text else line for line in lines
+    ]
+    if requoted != lines:
+        layouts.insert(separator != " ", _layout(requoted, separator, has_single_quotes=True))
+    return layouts
+
+
+def _layout(lines: list[_Line], separator: str, has_single_quotes: bool) -> _Scored:
     """The layout under one separator, after the signs that it is the right one, the weightiest first."""
     cells = [line.cells(separator) for line in lines]
     rows = [place for place, line in enumerate(lines) if not line.is_skipped]
@@ -84,10 +114,11 @@ def _layout(lines: list[_Line], separator: str) -> tuple[tuple[bool, ...], Layou
         if len(names) == width - 1 and _has_row_labels(lines[header], lines[min(first, rows[-1])], sample, separator):
             names = ["", *names]
         if above < first and len(cells[above]) == len(names) and any(map(_UNIT.fullmatch, cells[above])):
-            units = [unit.strip("()[]") if _UNIT.fullmatch(unit) else unit for unit in cells[above]]
+            units = [unit.strip("()[]").replace("°", "deg") if _UNIT.fullmatch(unit) else unit for unit in cells[above]]
             above += 1
     layout = Layout(
         separator,
+        has_single_quotes,
         _decimal_mark([cell for row in sample for cell in row[:_SAMPLE_COLUMNS]]),
         distinct_names(map(unguard_formula, names)),
         [bool(name) or header is None for name in names],

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 
+import chardet
 import numpy as np
 
 from cluster_cli.catalog.source import Source
@@ -12,10 +14,12 @@ from cluster_cli.errors import ClusterError
 
 _PIECE_SIZE = 1 << 22
 _HEADER_SIZE = 1 << 20
-_LINE = re.compile(rb"(?!\Z)([^\r\n]*+)(?:\r\n?|\n|\Z)")
-_QUOTED_CELL = rb'(?<![^\s,;|])"(?:[^"]|""){0,4096}+"(?![^\s,;|])'
-_ROW = re.compile(rb"(?!\Z)([ \t]*#[^\r\n]*+|(?:%b|[^\r\n])*+)(?:\r\n?|\n|\Z)" % _QUOTED_CELL)
-_CLOSING_LINE = re.compile(rb'[^"]*+"(?:[^"\r\n]|"[^"]*+")*+(?:\r\n?|\n)')
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")  # A few accents among numbers cannot tell more apart.
+_NOT_TEXT = "neither a known catalog format nor text in one encoding; if it is text, save it as UTF-8"
+_LINE = re.compile(rb"(?!\Z)([^\r\n]*)(?:\r\n?|\n|\Z)")
+_QUOTED_CELL = rb'(?<![^\s,;|])"(?:[^"]|""){0,4096}"(?![^\s,;|])'
+_ROW = re.compile(rb'(?!\Z)([ \t]*#[^\r\n]*|(?:[^"\r\n]+|%b|")*)(?:\r\n?|\n|\Z)' % _QUOTED_CELL)
+_CLOSING_LINE = re.compile(rb'[^"]*"[^"\r\n]*(?:"[^"]*"[^"\r\n]*)*(?:\r\n?|\n)')
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,9 @@ class Span:
 
     @classmethod
     def of(cls, source: Source) -> "Span":
+        """All of it, in UTF-8."""
+        if not (encoding := _encoding(source)).startswith("utf-8"):
+            source = Source(source.head().decode(encoding).encode())
         return cls(source, 3 * (source.head(3) == "\N{BYTE ORDER MARK}".encode()), source.size)
 
     @property
@@ -84,7 +91,18 @@ def count_of(letter: str, text: bytes | memoryview) -> int:
     return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord(letter)))  # Far quicker than bytes.count.
 
 
+def _encoding(source: Source) -> str:
+    """ASCII is alike in all of them, so chardet is shown the first piece that holds anything else."""
+    with source.open() as file:
+        pieces = iter(partial(file.read, _HEADER_SIZE), b"")
+        telling = next((piece for piece in pieces if not piece.isascii()), b"") + file.readline(_HEADER_SIZE)
+    found = chardet.detect(telling, max_bytes=2 * _HEADER_SIZE, include_encodings=_ENCODINGS)["encoding"]
+    if not found:
+        raise ClusterError(_NOT_TEXT)
+    return found.lower()
+
+
 def _checked(text: bytes) -> bytes:
     if b"\0" in text or not (text.isascii() or text.decode(errors="ignore").encode() == text):
-        raise ClusterError("neither a known catalog format nor UTF-8 text; if it is text, save it as UTF-8")
+        raise ClusterError(_NOT_TEXT)
     return text

@@ -1,70 +1,110 @@
-"""VOTables, in any of their encodings."""
+"""VOTables, as astropy reads them, with what an archive says of its query and of its coordinates."""
 
 import io
 import re
-from contextlib import suppress
+import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from astropy.io import votable
+from astropy.io.votable.exceptions import W51
+from astropy.utils.xml.iterparser import get_xml_iterator
 
-from cluster_cli.catalog.readers import votable_binary, votable_text
-from cluster_cli.catalog.readers.arrow import ArrowCatalog
+from cluster_cli.catalog.naming import position_pairs
 from cluster_cli.catalog.readers.astropy_table import from_astropy
-from cluster_cli.catalog.readers.text_span import Span
-from cluster_cli.catalog.readers.votable_fields import UnusualRowsError, is_scalar
 from cluster_cli.catalog.source import Source
-from cluster_cli.catalog.table import Catalog, numbered
+from cluster_cli.catalog.table import Catalog, Heading, numbered
 from cluster_cli.errors import ClusterError
 
-_ROW_COUNT = re.compile(rb"\snrows\s*=\s*[\"'](\d+)[\"']")
-_EMPTY_NULL = re.compile(rb"""(<VALUES\b[^>]*)\snull\s*=\s*["']\s*["']""")  # astropy would take it for 0.
-_AROUND_ROWS = rb"</?(?:TABLEDATA|STREAM)\b"
-_ROWS_TAG = re.compile(rb"<TABLEDATA\s*>|<STREAM\s+encoding\s*=\s*.base64.\s*>")
+_EMPTY_NULL = re.compile(rb"""(<VALUES\b[^>]*)\snull\s*=\s*["']\s*["']""")
+_OLD_VERSION = re.compile(rb"""(VOTABLE\b[^>]*\sversion\s*=\s*["'])v?1\.[012]""")
+_TEXT_FIELD = re.compile(rb"""(<FIELD)(\s[^>]*\bdatatype\s*=\s*["'](?:char|unicodeChar)["'](?:[^>"]|"[^"]*")*>)""")
+_ARRAYSIZE = re.compile(rb"""\sarraysize\s*=\s*["'][\dx*]*["']""")
+# The systems of COOSYS, in lower case, that astropy has another name for.
+_FRAMES = {"eq_fk4": "fk4", "eq_fk5": "fk5", "super_galactic": "supergalactic"}
+_FRAMES |= dict.fromkeys(["ecl_fk4", "ecl_fk5", "ecliptic"], "barycentricmeanecliptic")
+_FRAMES |= {name: name for name in ("icrs", "fk4", "fk5", "galactic", "supergalactic")}
 
 
 def read_tables(source: Source) -> list[Catalog]:
-    """astropy reads the document, but for the rows of the usual large one: a single table of scalars."""
-    before, *rest = Span(source, 0, source.size).split_before(_AROUND_ROWS)
-    if len(rest) == 2 and (tag := _ROWS_TAG.match(rest[0].raw)) and not re.search(rb"<FITS\b", before.raw):
-        rows, outline = rest[0].after(rest[0].start + tag.end()), b"".join([before.raw, tag[0], rest[1].raw])
-        elements = _elements(outline, source)
-        if len(elements) == 1 and elements[0].fields and all(map(is_scalar, elements[0].fields)):
-            with suppress(UnusualRowsError):
-                return [_filled(_catalog(elements[0], outline), elements[0].fields, rows)]
     xml = source.head()
-    return numbered([_catalog(element, xml) for element in _elements(xml, source)])
+    notes = _checked_notes(xml)
+    with warnings.catch_warnings(action="error", category=W51):  # astropy would clip an integer that is too large.
+        document = votable.parse(io.BytesIO(_unabridged(xml)), verify="warn")
+    systems = {system.ID: _frame(system) for system in document.iter_coosys()}
+    tables = [_catalog(element, systems) for element in document.iter_tables()]
+    for table in tables:
+        table.votable, table.notes = xml, notes
+    return numbered(tables)
 
 
-def _elements(xml: bytes, source: Source) -> list[Any]:
-    if re.search(rb"STREAM\b[^>]*\shref\s*=", xml):
-        raise ClusterError("the VOTable only links to its rows; save it with the data inside")
-    if any(int(count) > source.size for count in _ROW_COUNT.findall(xml)):
-        raise ClusterError("truncated: the VOTable claims more rows (nrows) than it has bytes")
-    if len(xml) < source.size:  # astropy would make room for the rows that are left out.
-        xml = _ROW_COUNT.sub(b"", xml)
-    return list(votable.parse(io.BytesIO(_EMPTY_NULL.sub(rb"\1", xml)), verify="ignore", invalid="mask").iter_tables())
+def _checked_notes(xml: bytes) -> tuple[str, ...]:
+    """Refuses a failed query, and what astropy would fetch, allocate or drop. It sees these very elements."""
+    notes: tuple[str, ...] = ()
+    status: Mapping[str, str] = {}
+    with get_xml_iterator(io.BytesIO(xml)) as elements:
+        for is_start, tag, data, _ in elements:  # The data of a start are its attributes; of an end, its text.
+            if is_start and tag == "TABLE" and int(data.get("nrows") or 0) > len(xml):
+                raise ClusterError("truncated: the VOTable claims more rows (nrows) than it has bytes")
+            if is_start and (tag == "PARQUET" or (tag == "STREAM" and "href" in data)):
+                raise ClusterError("the VOTable only links to its rows; save it with the data inside")
+            if not is_start and tag == "STREAM" and re.search(r"=\s*[^=\s]", data):
+                raise ClusterError("the VOTable's stream was encoded in parts; save it as TABLEDATA")
+            if tag != "INFO":
+                continue
+            if is_start:
+                status = data
+            elif status.get("name", "").upper() == "QUERY_STATUS":
+                value = status.get("value", "").upper()
+                if value == "ERROR":
+                    raise ClusterError(f"the archive reports that the query failed: {' '.join(data.split())[:300]!r}")
+                if value == "OVERFLOW":
+                    notes = ("the archive cut this result short at its row limit (OVERFLOW), so galaxies are missing",)
+    return notes
 
 
-def _catalog(element: Any, xml: bytes) -> Catalog:
+def _unabridged(xml: bytes) -> bytes:
+    """astropy takes a blank integer for 0 before version 1.3, as it does an empty null, and cuts text to its size."""
+    xml = _OLD_VERSION.sub(rb"\g<1>1.3", _EMPTY_NULL.sub(rb"\1", xml), count=1)
+    if re.search(rb"<STREAM\b|<TD\s+encoding", xml):  # There, the sizes say where each cell lies.
+        return xml
+    return _TEXT_FIELD.sub(lambda field: field[1] + b' arraysize="*"' + _ARRAYSIZE.sub(b"", field[2]), xml)
+
+
+def _catalog(element: Any, systems: Mapping[str, dict[str, str]]) -> Catalog:
+    if len(element.array) < (element.nrows or 0):
+        raise ClusterError(f"truncated: the VOTable has {len(element.array):,} of its {element.nrows:,} rows")
     table = element.to_table(use_names_over_ids=True)
     table.meta.pop("ID", None)
     table.meta |= {item.name: item.value for item in (*element.params, *element.infos) if item.name}
     catalog = from_astropy(table, "votable")
     catalog.title = table.meta.pop("name", None) or ""
-    # astropy derives display formats from widths; they are not the file's own.
-    catalog.headings = [replace(heading, extras={}) for heading in catalog.headings]
-    catalog.votable = xml
+    frames = _frames(catalog.headings, element.fields, systems)
+    # astropy's own extras, such as display formats that it derives from widths, are not the file's.
+    catalog.headings = [
+        replace(heading, extras={"meta": frame, "null": field.values.null})
+        for heading, field, frame in zip(catalog.headings, element.fields, frames, strict=True)
+    ]
     return catalog
 
 
-def _filled(empty: Catalog, fields: list[Any], rows: Span) -> Catalog:
-    if binary := re.search(rb"<BINARY(2?)\s*>\s*<STREAM", empty.votable):
-        columns = votable_binary.read_columns(rows, fields, has_flags=bool(binary[1]))
-    else:
-        declaration = re.match(rb"[^>]*encoding\s*=\s*[\"']([\w.-]+)", empty.votable)
-        encoding = declaration[1].decode() if declaration else "utf-8"
-        columns = votable_text.read_columns(rows, encoding, empty.names, fields)
-    catalog = ArrowCatalog(empty.format, empty.headings, columns, empty.meta)
-    catalog.title, catalog.votable = empty.title, empty.votable
-    return catalog
+def _frames(
+    headings: Sequence[Heading], fields: Sequence[Any], systems: Mapping[str, dict[str, str]]
+) -> list[dict[str, str]]:
+    """A column's frame is the one that it refers to. Where none refers to the only one, it is that of all angles."""
+    if len(systems) != 1 or any(field.ref in systems for field in fields if field.ref):
+        return [systems.get(field.ref, {}) if field.ref else {} for field in fields]
+    (only,) = systems.values()
+    named = {name for pair in position_pairs(headings) for name in pair}
+    return [only if h.name in named or h.unit in ("deg", "rad") else {} for h in headings]
+
+
+def _frame(system: Any) -> dict[str, str]:
+    name = (system.system or "").lower()
+    if name not in _FRAMES:
+        return {}
+    if not system.equinox:
+        return {"frame": _FRAMES[name]}
+    calendar = "" if system.equinox[0].isalpha() else "B" if "fk4" in name else "J"
+    return {"frame": _FRAMES[name], "equinox": calendar + system.equinox.rstrip(".")}

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from cluster_cli.arrays import Bools
 from cluster_cli.catalog.cells import FORMULA_STARTS, as_text, guard_formula
-from cluster_cli.catalog.table import Catalog, Labelled
+from cluster_cli.catalog.table import Catalog, Labelled, on_one_line
 from cluster_cli.catalog.writers.values import (
     cells,
     filled,
@@ -27,7 +27,7 @@ def obstacle(catalog: Catalog, index: int) -> str:
 
 def write(table: Labelled, file: BinaryIO) -> None:
     """The rows of a CSV input are copied where they can be, so that each cell keeps its spelling."""
-    write_rows(file, ",", [[name] for name in _text_cells(np.array(table.names))])
+    write_rows(file, ",", [[name] for name in _text_cells(np.array([*map(on_one_line, table.names)]))])
     lines = table.base.csv_lines()
     for start, stop in short_pieces(table):
         copied = list(islice(lines, stop - start))

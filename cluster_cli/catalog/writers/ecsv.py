@@ -1,13 +1,14 @@
 """ECSV 1.0, streamed. astropy's writer holds the whole table, and takes three times as long."""
 
 import json
+from dataclasses import replace
 from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cluster_cli.catalog.cells import as_text, nulls_of
-from cluster_cli.catalog.table import Catalog, Heading
+from cluster_cli.catalog.table import Catalog, Heading, distinct_names, on_one_line
 from cluster_cli.catalog.writers.csv import in_quotes, write_rows
 from cluster_cli.catalog.writers.values import CONTROLS, cells, filled, has_any, respelled, short_pieces
 from cluster_cli.catalog.writers.yaml_header import described
@@ -21,8 +22,10 @@ def obstacle(catalog: Catalog, index: int) -> str:
 
 
 def write(table: Catalog, file: BinaryIO) -> None:
-    write_rows(file, "", [[f"# {line}" for line in ("%ECSV 1.0", "---", *described(table))]])
-    write_rows(file, " ", [[name] for name in _quoted(np.array(table.names))])
+    names = distinct_names(map(on_one_line, table.names))  # astropy looks for them in one line.
+    headings = [replace(heading, name=name) for heading, name in zip(table.headings, names, strict=True)]
+    write_rows(file, "", [[f"# {line}" for line in ("%ECSV 1.0", "---", *described(table, headings))]])
+    write_rows(file, " ", [[name] for name in _quoted(np.array(names))])
     for start, stop in short_pieces(table):
         columns = [_cells(h, table.stored(index, start, stop)) for index, h in enumerate(table.headings)]
         write_rows(file, " ", columns)

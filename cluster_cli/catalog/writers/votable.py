@@ -6,6 +6,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from cluster_cli.catalog.cells import nulls_of
 from cluster_cli.catalog.table import RECORD_KEY, Catalog, Heading, Labelled
 from cluster_cli.catalog.writers import votable_xml
 from cluster_cli.catalog.writers.values import cells, filled, has_nulls, joined_rows, nested_obstacle, short_pieces
@@ -23,7 +24,7 @@ def obstacle(catalog: Catalog, index: int) -> str:
         return "arrays of text"
     if 0 in heading.shape:
         return "vectors of no length"
-    if heading.shape and heading.dtype.kind in "iu" and has_nulls(catalog, index):
+    if heading.dtype.kind in "iu" and heading.extras.get("null") is None and _has_blank_items(catalog, index):
         return "blank integers in vectors"
     if (
         heading.is_scalar
@@ -32,6 +33,13 @@ def obstacle(catalog: Catalog, index: int) -> str:
     ):
         return "integers of 2^63 and above"
     return nested_obstacle(heading)
+
+
+def _has_blank_items(catalog: Catalog, index: int) -> bool:
+    heading = catalog.headings[index]
+    if heading.is_ragged:
+        return any(nulls_of(cell).any() for piece in catalog.scan(index) for cell in piece)
+    return bool(heading.shape) and has_nulls(catalog, index)
 
 
 def write(table: Labelled, file: BinaryIO) -> None:
@@ -56,6 +64,7 @@ def _new_document(table: Catalog) -> tuple[bytes, bytes]:
         '<?xml version="1.0" encoding="utf-8"?>',
         '<VOTABLE version="1.4" xmlns="http://www.ivoa.net/xml/VOTable/v1.3">',
         "<RESOURCE>",
+        *dict.fromkeys(filter(None, map(votable_xml.coordinate_system, table.headings))),
         f'<TABLE{name} nrows="{table.n_rows}">',
         *(votable_xml.parameter(str(k), value) for k, value in table.meta.items() if k != "__serialized_columns__"),
         *_fields(table),
@@ -73,7 +82,7 @@ def _is_unicode(table: Catalog, index: int) -> bool:
 
 def _cells(heading: Heading, values: NDArray[Any]) -> list[str]:
     if not heading.is_scalar:
-        blank = {"f": "NaN", "b": "?"}.get(heading.dtype.kind, "0")
+        blank = {"f": "NaN", "b": "?"}.get(heading.dtype.kind, str(heading.extras.get("null")))
         return [" ".join(item or blank for item in _flat_cells(cell.ravel())) for cell in values]
     return list(map(escaped, cells(values))) if heading.is_text else _flat_cells(values)
 

@@ -1,6 +1,7 @@
 """The YAML by which astropy knows a table's columns and metadata, in ECSV and in Parquet."""
 
 from collections import OrderedDict
+from collections.abc import Sequence
 from functools import cache, lru_cache, partial
 from typing import Any
 
@@ -9,9 +10,9 @@ import yaml  # type: ignore[import-untyped]
 from cluster_cli.catalog.table import Catalog, Heading
 
 
-def described(table: Catalog) -> list[str]:
-    """As lines."""
-    columns = [(_column if heading.extras else _plain_column)(heading) for heading in table.headings]
+def described(table: Catalog, headings: Sequence[Heading] = ()) -> list[str]:
+    """As lines. `headings` stand in for the table's own."""
+    columns = [(_column if heading.extras else _plain_column)(heading) for heading in headings or table.headings]
     rest = _dumped({"meta": dict(table.meta), "schema": "astropy-2.0"})
     return "".join(["datatype:\n", *columns, rest]).splitlines()
 
