@@ -14,15 +14,29 @@ from cluster_cli.errors import ClusterError
 
 def check_writable(catalog: Catalog, format: str) -> None:
     """Raise, before the work starts, if the format would lose a column of the catalog."""
-    obstacles = {
+    if obstacles := _obstacles(catalog, format):
+        kinds = " or ".join(dict.fromkeys(obstacles.values()))
+        own = [catalog.format] if catalog.format in ("fits", "parquet") else []
+        able = (other for other in (*own, "ecsv", "parquet", "fits") if not _obstacles(catalog, other))
+        advice = next((f"use --format {other}" for other in able), "no format holds all of these columns")
+        raise ClusterError(f"{format} cannot hold {kinds} ({listed([*obstacles], 4)}); {advice}")
+
+
+def _obstacles(catalog: Catalog, format: str) -> dict[str, str]:
+    return {
         heading.name: obstacle
         for index, heading in enumerate(catalog.headings)
-        if (obstacle := _writer(format).obstacle(catalog, index))
+        if (obstacle := _writer(format).obstacle(catalog, index) or _bytes_obstacle(catalog, index, format))
     }
-    if obstacles:
-        kinds = " or ".join(dict.fromkeys(obstacles.values()))
-        better = catalog.format if catalog.format in {"fits", "parquet"} - {format} else "ecsv"
-        raise ClusterError(f"{format} cannot hold {kinds} ({listed([*obstacles], 4)}); use --format {better}")
+
+
+def _bytes_obstacle(catalog: Catalog, index: int, format: str) -> str:
+    """Parquet's binary columns are mostly text, which is all that the other formats can make of them."""
+    if format == "parquet" or catalog.format != "parquet":
+        return ""
+    from cluster_cli.catalog.readers.parquet import ParquetCatalog
+
+    return "raw bytes" if isinstance(catalog, ParquetCatalog) and catalog.holds_raw_bytes(index) else ""
 
 
 def free_names(catalog: Catalog, columns: Columns) -> list[Column]:

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import subprocess
 import sys
 
@@ -15,6 +16,15 @@ from tests.catalog.catalog_files import RECORD, label, opened, positions, tool
 from tests.support import ROOT, partition, real_catalog
 
 IDS = [1237671768542478711, 1237671768542478713, 2**63 - 1]
+
+
+def faults(path):
+    """How many warnings and errors fitsverify finds."""
+    counts = re.search(r"Verification found (\d+) warning\(s\) and (\d+) error\(s\)", tool("fitsverify", path))
+    return {"warnings": int(counts[1]), "errors": int(counts[2])}
+
+
+FAULTLESS = {"warnings": 0, "errors": 0}
 
 
 @pytest.fixture
@@ -79,7 +89,15 @@ def test_text_without_its_quotes_is_still_a_unit(tmp_path):
 
 def test_a_quote_anywhere_in_a_long_card_gives_valid_fits(tmp_path):
     meta = {f"NOTE{place}": "x" * place + "'" + "y" * 70 for place in range(60, 72)}
-    assert "0 warning(s) and 0 error(s)" in tool("fitsverify", label(Table({"a": [1]}, meta=meta), tmp_path / "o.fits"))
+    assert faults(label(Table({"a": [1]}, meta=meta), tmp_path / "o.fits")) == FAULTLESS
+
+
+def test_fitsverifys_errors_are_counted_in_full(tmp_path):
+    table = Table({f"c{number}": [1.0] for number in range(10)})
+    table.write(path := tmp_path / "bad.fits")
+    for number in range(10):
+        fits.setval(path, f"TNULL{number + 1}", value=0, ext=1)
+    assert faults(path)["errors"] == 10
 
 
 def test_nothing_is_lost(awkward, tmp_path):
@@ -100,7 +118,7 @@ def test_nothing_is_lost(awkward, tmp_path):
     assert (header["CLSEED"], header["CLTANRA"], header["CLTANDEC"]) == (0, 0.0, -1e-07)
     assert json.loads(header["CLRECORD"]) == RECORD
     assert (header["TUNIT13"], header["TUCD13"]) == ("deg", "pos.angDistance")
-    assert "0 warning(s) and 0 error(s)" in tool("fitsverify", output)
+    assert faults(output) == FAULTLESS
 
 
 def test_an_output_is_an_input_and_reruns_are_identical(awkward, tmp_path):
@@ -109,7 +127,7 @@ def test_an_output_is_an_input_and_reruns_are_identical(awkward, tmp_path):
     second = opened(label(first, tmp_path / "second.fits"))
     assert second.names[-4:] == ("ID_CLUSTER", "SEP", "ID_CLUSTER_2", "SEP_2")
     assert second.record == RECORD
-    assert "0 warning(s) and 0 error(s)" in tool("fitsverify", tmp_path / "second.fits")
+    assert faults(tmp_path / "second.fits") == FAULTLESS
 
 
 @pytest.mark.parametrize("name", ["out.ecsv", "out.parquet"])
@@ -119,7 +137,7 @@ def test_other_formats_bring_every_column_back_to_fits(awkward, tmp_path, name):
     for column in before.names:
         np.testing.assert_equal(after.column(column).tolist(), before.column(column).tolist())
     assert after.meta["SURVEY"] == "x"
-    assert "0 error(s)" in tool("fitsverify", back)
+    assert faults(back)["errors"] == 0
 
 
 @pytest.mark.parametrize(("name", "words"), [("o.csv", "vector columns .flux"), ("o.npy", "blank integers")])
@@ -152,7 +170,7 @@ def test_an_ascii_table_stays_one_with_its_blanks(tmp_path):
     output = label(path, tmp_path / "out.fits")
     assert opened(output).column("n").tolist() == [7, None, 9]
     assert fits.getdata(output)["SEP"][1:].tolist() == [1 / 3, 2 / 3]
-    assert "0 warning(s) and 0 error(s)" in tool("fitsverify", output)
+    assert faults(output) == FAULTLESS
 
 
 def test_an_ascii_tables_reals_are_fortrans(tmp_path):
@@ -204,7 +222,7 @@ def test_real_tables_read_as_in_astropy_and_verify(name, tmp_path):
     for column in catalog.names:
         assert catalog.heading(column).unit == (expected.columns[column].unit or "")
         np.testing.assert_array_equal(np.asarray(catalog.column(column)), expected[column])
-    assert " 0 error(s)" in tool("fitsverify", label(real_catalog(name), tmp_path / "out.fits"))
+    assert faults(label(real_catalog(name), tmp_path / "out.fits"))["errors"] == 0
 
 
 def test_fits_and_npy_are_read_and_written_without_importing_astropys_tables(awkward, tmp_path):

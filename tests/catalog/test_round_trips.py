@@ -130,7 +130,9 @@ def test_a_votable_keeps_its_whole_document(tmp_path):
         0,
     ]
     assert catalog.record == RECORD
-    assert "ERROR" not in tool("stilts", "votlint", output)
+    assert tool("stilts", "votlint", output) == ""
+    shown = tool("stilts", "tpipe", f"in={output}#1", "cmd=keepcols 'ra n ID_CLUSTER_2'", "ofmt=csv")
+    assert shown.splitlines() == ["ra,n,ID_CLUSTER_2", "1.5,,0"]
 
 
 def test_csv_cells_keep_their_spelling(tmp_path):

@@ -58,6 +58,8 @@ def to_numpy(array: Any) -> NDArray[Any]:
     kind, types = array.type, pa.types
     if types.is_dictionary(kind):
         return to_numpy(array.dictionary_decode())
+    if isinstance(kind, pa.BaseExtensionType):
+        return to_numpy(_uuid_text(array.storage) if kind.extension_name == "arrow.uuid" else array.storage)
     if types.is_fixed_size_list(kind):
         flat = to_numpy(array.values.slice(array.offset * kind.list_size, len(array) * kind.list_size))
         return flat.reshape(len(array), kind.list_size, *flat.shape[1:])
@@ -81,6 +83,12 @@ def to_numpy(array: Any) -> NDArray[Any]:
     else:
         values = _unicode(array.cast(TEXT))
     return with_nulls(values, nulls)
+
+
+def _uuid_text(storage: Any) -> Any:
+    from uuid import UUID
+
+    return pa.array([cell and str(UUID(bytes=cell)) for cell in storage.to_pylist()], TEXT)
 
 
 def _unicode(text: Any) -> NDArray[np.str_]:

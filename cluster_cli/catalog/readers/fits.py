@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from cluster_cli.arrays import Floats
 from cluster_cli.catalog.cells import parse_number, parse_numbers, with_nulls
+from cluster_cli.catalog.readers.column_frames import commented_frames, keyword_frame, with_frame
 from cluster_cli.catalog.readers.fits_header import RECORD_CARD, Hdu, read_hdus
 from cluster_cli.catalog.source import Source
 from cluster_cli.catalog.table import Catalog, Heading, MemoryCatalog, Record, distinct_names, parse_record
@@ -21,6 +22,7 @@ STORAGE = {"L": "u1", "X": "u1", "A": "S1", "B": "u1", "I": ">i2", "J": ">i4", "
 STORAGE |= {"E": ">f4", "D": ">f8", "C": ">c8", "M": ">c16", "P": ">u4", "Q": ">u8"}
 # The TZERO by which each integer type stands for its twin of the other signedness.
 TWIN_ZERO = {"B": -(1 << 7), "I": 1 << 15, "J": 1 << 31, "K": 1 << 63}
+_FRAME_KEYWORDS = ("RADESYS", "RADECSYS", "EQUINOX")
 _FORTRAN_REAL = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+))(?:[Eed]?([-+]?\d+))?")
 
 
@@ -133,7 +135,19 @@ class FitsCatalog(Catalog):
         if any(field.offset + field.width > self.row_size for field in self._fields):
             raise ClusterError(f"the columns of HDU {number} are wider than its rows (NAXIS1)")
         names = distinct_names(str(self._card(n + 1, "TTYPE")) for n in range(len(self._fields)))
-        self.headings = [self._heading(index, name) for index, name in enumerate(names)]
+        keywords = {**self._inherited_frame(), **header}
+        serialized = commented_frames(hdus[number].lines("COMMENT"))
+        self.headings = [
+            with_frame(self._heading(index, name), serialized.get(name) or keyword_frame(keywords, index + 1))
+            for index, name in enumerate(names)
+        ]
+
+    def _inherited_frame(self) -> dict[str, Any]:
+        """The primary header's, unless the table declares its own; EPOCH alone may be the date of observation."""
+        if any(keyword in self.header for keyword in _FRAME_KEYWORDS):
+            return {}
+        primary = self.hdus[0].values
+        return {keyword: primary[keyword] for keyword in (*_FRAME_KEYWORDS, "EPOCH") if keyword in primary}
 
     def _card(self, column: int, *roots: str, default: Any = "") -> Any:
         keywords = (f"{root}{column}" for root in roots)
@@ -201,7 +215,7 @@ class FitsCatalog(Catalog):
 
     @property
     def meta(self) -> Mapping[str, Any]:
-        return self.hdus[self.number].meta()
+        return {**self._inherited_frame(), **self.hdus[self.number].meta()}
 
     @property
     def record(self) -> Record | None:

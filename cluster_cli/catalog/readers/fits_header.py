@@ -16,7 +16,7 @@ RECORD_CARD = "CLRECORD"
 
 _STRUCTURAL = re.compile(
     r"SIMPLE|EXTEND|END|CONTINUE|XTENSION|BITPIX|NAXIS\d*|[PG]COUNT|TFIELDS|THEAP|CHECKSUM|DATASUM|LONGSTRN|"
-    r"(T(TYPE|FORM|UNIT|NULL|SCAL|ZERO|DISP|DIM|BCOL|B?UCD|COMM)|UCD__)\d+|"
+    r"(T(TYPE|FORM|UNIT|NULL|SCAL|ZERO|DISP|DIM|BCOL|B?UCD|COMM)|UCD__|RADE|EQUI)\d+|"
     r"CL(RECORD|VERS|METHOD|CMD|PARAMS|SEED|TANRA|TANDEC|LABEL)"
 )
 
@@ -39,10 +39,14 @@ class Hdu:
     def meta(self) -> dict[str, Any]:
         """What the header says beyond the layout of the data, named as in an astropy Table."""
         meta = {keyword: value for keyword, value in self.values.items() if not is_structural(keyword)}
-        for name, keyword in (("comments", "COMMENT "), ("HISTORY", "HISTORY ")):
-            if lines := [card[8:].rstrip() for card in self.cards if card.startswith(keyword)]:
+        for name, keyword in (("comments", "COMMENT"), ("HISTORY", "HISTORY")):
+            if lines := self.lines(keyword):
                 meta[name] = lines
         return meta
+
+    def lines(self, keyword: str) -> list[str]:
+        """The text of the COMMENT or HISTORY cards."""
+        return [card[8:].rstrip() for card in self.cards if card.startswith(f"{keyword} ")]
 
 
 def is_structural(keyword: str) -> bool:

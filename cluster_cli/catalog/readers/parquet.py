@@ -4,18 +4,19 @@ import math
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from cluster_cli.catalog.cells import nulls_of, with_nulls
-from cluster_cli.catalog.formats import EXTENSIONS
 from cluster_cli.catalog.readers.arrow import is_flat_list, to_numpy
+from cluster_cli.catalog.readers.column_frames import serialized_frames, with_frame
 from cluster_cli.catalog.readers.yaml_header import described_heading, parse_header
 from cluster_cli.catalog.source import Source
 from cluster_cli.catalog.table import RECORD_KEY, Catalog, Heading, distinct_names
@@ -24,47 +25,62 @@ from cluster_cli.errors import ClusterError
 ASTROPY_KEY = b"table_meta_yaml"
 
 
+@dataclass(frozen=True)
+class Part:
+    """One file, and the values that its path gives to every row (field=3/)."""
+
+    content: Path | bytes
+    footer: Any
+    schema: Any
+    keys: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, content: Path | bytes, keys: Mapping[str, Any]) -> "Part":
+        with _open(content) as file:
+            return cls(content, file.metadata, file.schema_arrow, keys)
+
+    def column(self, group: int, name: str, kind: Any) -> Any:
+        """Of one row group, in the type that the whole catalog has."""
+        if name not in self.schema.names:
+            count = self.footer.row_group(group).num_rows
+            return pa.chunked_array([pa.repeat(pa.scalar(self.keys.get(name), kind), count)])
+        with _open(self.content, self.footer) as file:
+            column = file.read_row_group(group, [name], use_threads=False).column(name)
+        if column.type == kind:
+            return column
+        return (
+            pa.chunked_array([pa.nulls(len(column), kind)]) if column.null_count == len(column) else column.cast(kind)
+        )
+
+
 def read_tables(source: Source) -> list[Catalog]:
     content = source.content if isinstance(source.content, Path) else source.head()
-    return [ParquetCatalog(_files_in(content) if isinstance(content, Path) and content.is_dir() else [content])]
+    if isinstance(content, Path) and content.is_dir():
+        from cluster_cli.catalog.readers.parquet_folder import read_folder
 
-
-def _files_in(folder: Path) -> list[Path]:
-    """In the order of their numbers. Of a HATS collection, only the main catalog, without its margins."""
-    if (collection := folder / "collection.properties").exists() and (
-        primary := re.search(r"hats_primary_table_url\s*=\s*(\S+)", collection.read_text())
-    ):
-        folder /= Path(primary[1]).name
-    files = [path for path in folder.rglob("[!._]*") if path.suffix in EXTENSIONS["parquet"] and path.is_file()]
-    files = [path for path in files if "Npix=" in str(path.relative_to(folder))] or files
-    if not files:
-        raise ClusterError("a folder with no Parquet files; name the catalogs in it, as in FOLDER/*.fits")
-    return sorted(files, key=lambda path: re.sub(r"\d+", lambda number: number[0].zfill(20), str(path)))
+        return [read_folder(content)]
+    part = Part.of(content, {})
+    return [ParquetCatalog([part], part.schema, {})]
 
 
 class ParquetCatalog(Catalog):
     format = "parquet"
 
-    def __init__(self, files: Sequence[Path | bytes]) -> None:
-        self._groups: list[tuple[Path | bytes, Any, int]] = []
+    def __init__(self, parts: Sequence[Part], schema: Any, keywords: Mapping[str, str]) -> None:
+        self.schema = schema
+        self._groups = [(part, group) for part in parts for group in range(part.footer.num_row_groups)]
         self._last_read: dict[int, tuple[int, Any]] = {}  # By column: pieces are smaller than row groups.
-        for number, content in enumerate(files):
-            with _open(content) as file:
-                if not number:
-                    self.schema = file.schema_arrow
-                elif not file.schema_arrow.equals(self.schema):
-                    raise ClusterError(f"{content!s} has other columns than {files[0]!s}")
-                self._groups += [(content, file.metadata, group) for group in range(file.num_row_groups)]
-        self._starts = [0, *accumulate(footer.row_group(group).num_rows for _, footer, group in self._groups)]
+        self._starts = [0, *accumulate(part.footer.row_group(group).num_rows for part, group in self._groups)]
         self.n_rows = self._starts[-1]
         metadata = self.schema.metadata or {}
         header = parse_header(metadata[ASTROPY_KEY].decode()) if ASTROPY_KEY in metadata else {}
-        self._meta = dict(header.get("meta", {}))
+        self._meta = {**header.get("meta", {}), **keywords}
         if RECORD_KEY.encode() in metadata:
             self._meta[RECORD_KEY] = metadata[RECORD_KEY.encode()].decode()
         described = {entry["name"]: entry for entry in header.get("datatype", [])}
+        frames = serialized_frames(self._meta)
         self.headings = [
-            _heading(name, field, described.get(field.name, {}))
+            with_frame(_heading(name, field, described.get(field.name, {})), frames.get(name))
             for name, field in zip(distinct_names(self.schema.names), self.schema, strict=True)
         ]
 
@@ -86,12 +102,11 @@ class ParquetCatalog(Catalog):
     def _column_of_group(self, index: int, place: int) -> Any:
         if (last := self._last_read.get(index)) and last[0] == place:
             return last[1]
-        (content, footer, group), name = self._groups[place], self.schema.field(index).name
+        (part, group), field = self._groups[place], self.schema.field(index)
         try:
-            with _open(content, footer) as file:
-                column = file.read_row_group(group, [name], use_threads=False).column(name)
+            column = part.column(group, field.name, field.type)
         except (OSError, KeyError, pa.ArrowException) as error:
-            raise ClusterError(f"cannot read column {name}: {str(error).splitlines()[0]}") from error
+            raise ClusterError(f"cannot read column {field.name}: {str(error).splitlines()[0]}") from error
         self._last_read[index] = place, column
         return column
 
@@ -100,8 +115,19 @@ class ParquetCatalog(Catalog):
         values = values.reshape(stop - start, *self.headings[index].shape)
         mask = f"{self.names[index]}.mask"  # How astropy stores a masked column.
         if mask in self.names and not nulls_of(values).any():
-            return with_nulls(values, self.stored(self.names.index(mask), start, stop).astype(bool))
+            return with_nulls(values, np.asarray(self.stored(self.names.index(mask), start, stop), bool))
         return values
+
+    def holds_raw_bytes(self, index: int) -> bool:
+        """Whether a binary column is anything but text."""
+        if self.headings[index].dtype.kind != "S" or not self.headings[index].is_scalar:
+            return False
+        try:
+            for start, stop in self.pieces():
+                self.arrow(index, start, stop).cast(pa.large_string())
+        except pa.ArrowInvalid:
+            return True
+        return False
 
 
 def _open(content: Path | bytes, footer: Any = None) -> Any:

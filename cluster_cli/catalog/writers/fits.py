@@ -6,9 +6,10 @@ from typing import BinaryIO
 
 import numpy as np
 
+from cluster_cli.catalog.readers.column_frames import frame_keywords
 from cluster_cli.catalog.readers.fits import FitsCatalog
 from cluster_cli.catalog.readers.fits_header import Hdu
-from cluster_cli.catalog.table import Catalog, Labelled
+from cluster_cli.catalog.table import Catalog, Labelled, listed
 from cluster_cli.catalog.writers import fits_cards, votable_xml
 from cluster_cli.catalog.writers.fits_cards import Bytes, Cards, card, with_values, write_hdu
 from cluster_cli.catalog.writers.fits_fields import NewField, ascii_field, binary_field
@@ -27,7 +28,17 @@ def obstacle(catalog: Catalog, index: int) -> str:
         return f"more than {_MAX_COLUMNS} columns"
     if isinstance(catalog, FitsCatalog):
         return ""
-    return nested_obstacle(heading) or ("lists of text" if heading.is_ragged and heading.is_text else "")
+    if heading.is_ragged and heading.is_text:
+        return "lists of text"
+    return nested_obstacle(heading) or _name_obstacle(catalog, heading.name)
+
+
+def _name_obstacle(catalog: Catalog, name: str) -> str:
+    """No reader follows a name on to a second card."""
+    if len(card("TTYPE1", name)) > fits_cards.CARD_LENGTH:
+        return "names of more than 68 characters"
+    spelled = fits_cards.escaped(name).rstrip()
+    return "blank or repeated names" if not spelled or (spelled != name and spelled in catalog.names) else ""
 
 
 def write(table: Labelled, file: BinaryIO) -> None:
@@ -90,11 +101,14 @@ def _side_by_side(parts: list[Bytes]) -> Bytes:
 
 def _column_cards(table: Catalog, index: int, field: NewField) -> Cards:
     heading = table.headings[index]
+    if obstacle := _name_obstacle(table, heading.name):  # Of a column that is named after one of the input's.
+        raise ClusterError(f"fits cannot hold {obstacle} ({listed([heading.name])}); use ecsv or parquet")
     about = {"TUNIT": heading.unit, "TUCD": heading.ucd, "TCOMM": heading.description}
     keywords = {
         "TTYPE": heading.name,
         **field.keywords,
         **{root: text for root, text in about.items() if text},
+        **frame_keywords(heading),
     }
     return [card(f"{root}{index + 1}", value) for root, value in keywords.items()]
 

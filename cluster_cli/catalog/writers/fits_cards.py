@@ -17,13 +17,19 @@ from cluster_cli.catalog.table import RECORD_KEY, Record
 
 Cards = list[str]
 Bytes = NDArray[np.uint8]
+CARD_LENGTH = 80
+
+
+def escaped(text: str) -> str:
+    """Anything but printable ASCII becomes its Python escape."""
+    return re.sub(r"[^ -~]", lambda match: ascii(match[0])[1:-1], text)
 
 
 @lru_cache(1024, typed=True)  # The files of a batch share most of their cards.
 def card(keyword: str, value: str | float, comment: str = "") -> str:
-    """With CONTINUE cards where it is long. Anything but printable ASCII is written as its Python escape."""
+    """With CONTINUE cards where it is long."""
     if isinstance(value, str):
-        value = re.sub(r"[^ -~]", lambda match: ascii(match[0])[1:-1], value)
+        value = escaped(value)
     with warnings.catch_warnings(action="ignore"):  # Of a comment cut short, or a keyword that needs HIERARCH.
         text = str(Card(keyword, value, comment).image)
     if "'&'CONTINUE  ''" in text:  # astropy has split a doubled quote, which the standard forbids.
@@ -92,7 +98,7 @@ def _is_free(keyword: str, value: object) -> bool:
 def write_hdu(file: BinaryIO, cards: Cards, data: Iterable[Bytes], padding: bytes = b"\0") -> None:
     """A header and its data, with fresh checksums (FITS 4.0, appendix J)."""
     cards = without(cards, ("CHECKSUM", "DATASUM"))
-    if any(text.startswith("CONTINUE", 80) for text in cards) and cards == without(cards, ["LONGSTRN"]):
+    if any(text.startswith("CONTINUE", CARD_LENGTH) for text in cards) and cards == without(cards, ["LONGSTRN"]):
         cards.append(card("LONGSTRN", "OGIP 1.0", "long strings go on in CONTINUE cards"))
 
     def header(checksum: str, datasum: int) -> bytes:

@@ -34,9 +34,9 @@ def _dtype(table: Catalog, index: int) -> np.dtype[Any]:
 
 
 def _header(row: np.dtype[Any], n_rows: int) -> bytes:
-    """Version 1.0, or 3.0 for a long or non-ASCII header, for which NumPy has no public writer."""
-    text = repr({"descr": row.descr, "fortran_order": False, "shape": (n_rows,)}).encode()
-    version, size_bytes = (1, 2) if text.isascii() and len(text) < 65_000 else (3, 4)
+    """Version 1.0, or 2.0 if it is long. Names outside ASCII are escaped, which NumPy's public writers do not do."""
+    text = ascii({"descr": row.descr, "fortran_order": False, "shape": (n_rows,)}).encode()
+    version, size_bytes = (1, 2) if len(text) < 65_000 else (2, 4)
     magic = np.lib.format.magic(version, 0)
     text += b" " * (-(len(magic) + size_bytes + len(text) + 1) % 64) + b"\n"
     return magic + len(text).to_bytes(size_bytes, "little") + text

@@ -12,7 +12,7 @@ from cluster_cli.catalog.cells import as_text, joined, nulls_of
 from cluster_cli.catalog.readers.arrow import from_numbers
 from cluster_cli.catalog.readers.parquet import ASTROPY_KEY, ParquetCatalog
 from cluster_cli.catalog.table import RECORD_KEY, Catalog, Labelled
-from cluster_cli.catalog.writers.values import nested_obstacle
+from cluster_cli.catalog.writers.values import filled, nested_obstacle
 from cluster_cli.catalog.writers.yaml_header import described
 
 _GROUP_BYTES = 1 << 26
@@ -30,7 +30,7 @@ def obstacle(catalog: Catalog, index: int) -> str:
 
 def write(table: Labelled, file: BinaryIO) -> None:
     kept = table.base if isinstance(table.base, ParquetCatalog) else None
-    fields = list(kept.schema) if kept else []
+    fields = [field.with_name(name) for field, name in zip(kept.schema, kept.names, strict=True)] if kept else []
     n_kept = len(fields)
     fields += [_field(table, index) for index in range(n_kept, len(table.names))]
     schema = pa.schema(fields, _metadata(table, kept))
@@ -55,10 +55,17 @@ def _metadata(table: Labelled, kept: ParquetCatalog | None) -> dict[bytes, bytes
     if RECORD_KEY in table.meta:
         metadata[RECORD_KEY.encode()] = table.meta[RECORD_KEY].encode()
     for index, heading in enumerate(table.headings):
-        if heading.is_text and heading.is_scalar:  # astropy warns unless it is told the width.
-            widths = (np.strings.str_len(np.asarray(piece)).max() for piece in table.scan(index))
+        if heading.is_text:  # astropy cuts text to this width.
+            cells = (joined(piece.tolist()) if heading.is_ragged else piece for piece in table.scan(index))
+            widths = (_width(piece, keeps_nulls=bool(kept)) for piece in cells)
             metadata[f"table::len::{heading.name}".encode()] = b"%d" % max([1, *widths])
     return metadata
+
+
+def _width(text: NDArray[Any], keeps_nulls: bool) -> int:
+    """astropy spells a null as None, which must not be cut to N or No."""
+    least = len("None") if keeps_nulls and nulls_of(text).any() else 1
+    return int(np.strings.str_len(np.asarray(text)).max(initial=least))
 
 
 def _field(table: Catalog, index: int) -> Any:
@@ -77,8 +84,10 @@ def _to_arrow(values: NDArray[Any], kind: Any) -> Any:
     if pa.types.is_list(kind):
         offsets = np.cumsum([0, *map(len, values)], dtype=np.int32)
         return pa.ListArray.from_arrays(offsets, _to_arrow(joined(values.tolist()), kind.value_type))
+    if values.dtype.kind in "SU":  # Blank text is empty, since astropy reads a null as the word None.
+        return pa.array(as_text(filled(values.astype(values.dtype.newbyteorder("=")))), kind)
     plain, nulls = np.asarray(values), nulls_of(values)
-    plain = as_text(plain) if plain.dtype.kind == "S" else plain.astype(plain.dtype.newbyteorder("="), "C")
+    plain = plain.astype(plain.dtype.newbyteorder("="), "C")
     if plain.dtype.kind in "iuf" and not nulls.any():
         return from_numbers(plain)
     return pa.array(plain, kind, mask=np.ascontiguousarray(nulls) if nulls.any() else None)

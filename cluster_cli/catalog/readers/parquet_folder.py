@@ -1,0 +1,115 @@
+"""A folder of Parquet files as one table, found as pandas finds it, and HATS catalogs."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.dataset as ds
+from pyarrow.fs import LocalFileSystem
+
+from cluster_cli.catalog.formats import EXTENSIONS
+from cluster_cli.catalog.readers.parquet import ParquetCatalog, Part
+from cluster_cli.catalog.table import RECORD_KEY, listed
+from cluster_cli.errors import ClusterError
+
+_POSITION_KEYS = ("hats_col_ra", "hats_col_dec")
+
+
+def read_folder(folder: Path) -> ParquetCatalog:
+    folder = _main_catalog(folder).resolve()
+    paths = _files_in(folder)
+    options = ds.FileSystemFactoryOptions(str(folder), ds.HivePartitioning.discover())
+    factory = ds.FileSystemDatasetFactory(LocalFileSystem(), list(map(str, paths)), ds.ParquetFileFormat(), options)
+    keys = factory.inspect(fragments=0)
+    fragments = factory.finish(keys).get_fragments()
+    parts = [_part(Path(each.path), ds.get_partition_keys(each.partition_expression)) for each in fragments]
+    outputs = [part for part in parts if RECORD_KEY.encode() in (part.schema.metadata or {})]
+    if 0 < len(outputs) < len(parts):
+        raise ClusterError(f"{outputs[0].content!s} is an output, whose rows would count twice; move it elsewhere")
+    properties = _properties(folder.parent if folder.name == "dataset" else folder)
+    keywords = {key: properties[key] for key in _POSITION_KEYS if key in properties}
+    schema = _common_schema(parts, keys)
+    catalog = ParquetCatalog(parts, schema, keywords)
+    everywhere = set.intersection(*({*part.schema.names, *keys.names} for part in parts))
+    if lacking := [name for name in schema.names if name not in everywhere]:
+        catalog.notes += (f"some of the files lack {listed(lacking, 4)}; their rows are blank there",)
+    return catalog
+
+
+def _files_in(folder: Path) -> list[Path]:
+    """Arrow passes over names that begin with . or _. HATS's leaves go in the order of their pixels."""
+    files = [path for path in map(Path, ds.dataset(folder, pa.schema([]), "parquet").files) if _is_parquet(path)]
+    if not files:
+        raise ClusterError("a folder with no Parquet files; name the catalogs in it, as in FOLDER/*.fits")
+    leaves = [path for path in files if "Npix=" in str(path.relative_to(folder))]
+    return sorted(leaves, key=lambda path: re.sub(r"\d+", lambda number: number[0].zfill(20), str(path))) or files
+
+
+def _part(path: Path, keys: dict[str, Any]) -> Part:
+    try:
+        return Part.of(path, keys)
+    except (OSError, pa.ArrowException) as error:
+        raise ClusterError(f"cannot read {path}: {str(error).splitlines()[0]}") from error
+
+
+def _common_schema(parts: list[Part], keys: Any) -> Any:
+    """Every column of any part, in a type that holds them all, and then those that only the paths give."""
+    fields: dict[str, list[tuple[Part, Any]]] = {}
+    for part in parts:
+        for field in part.schema:
+            fields.setdefault(field.name, []).append((part, field))
+    common = [_common_field(found, len(parts)) for found in fields.values()]
+    return pa.schema([*common, *(key for key in keys if key.name not in fields)], parts[0].schema.metadata)
+
+
+def _common_field(found: list[tuple[Part, Any]], n_parts: int) -> Any:
+    """A part in which the column is all null has no say, since its writer could only guess the type."""
+    first = found[0][1]
+    if len(found) == n_parts and all(field == first for _, field in found):
+        return first
+    telling = [field for part, field in found if not _is_all_null(part, field.name)] or [first]
+    try:
+        common = pa.unify_schemas([pa.schema([field]) for field in telling], promote_options="permissive")
+    except pa.ArrowException:
+        kinds = " and ".join(dict.fromkeys(str(field.type) for field in telling))
+        raise ClusterError(f"the files disagree on the type of column {first.name}: {kinds}") from None
+    return common.field(0).with_nullable(True)
+
+
+def _is_all_null(part: Part, name: str) -> bool:
+    """As far as the footer's statistics tell."""
+    groups = map(part.footer.row_group, range(part.footer.num_row_groups))
+    places = [place for place, column in enumerate(part.footer.schema) if column.path == name]
+    counts = (group.column(place).statistics for group in groups for place in places)
+    return bool(sum(count.null_count or 0 for count in counts if count) == part.footer.num_rows)
+
+
+def _is_parquet(path: Path) -> bool:
+    """By its name too, so that a damaged part is an error, not rows left out."""
+    if path.suffix.lower() in EXTENSIONS["parquet"]:
+        return True
+    with path.open("rb") as file:
+        return file.read(4) == b"PAR1"
+
+
+def _main_catalog(folder: Path) -> Path:
+    """Of HATS catalogs kept together, the one that is no margin or index of another; else the folder itself."""
+    if primary := _properties(folder, "collection.properties").get("hats_primary_table_url"):
+        return folder / (primary if (folder / primary).is_dir() else Path(primary).name)
+    if _properties(folder):
+        return folder
+    children = (child for child in sorted(folder.glob("[!._]*")) if child.is_dir())
+    kinds = {child: _properties(child).get("dataproduct_type") for child in children}
+    catalogs = [child for child, kind in kinds.items() if kind not in (None, "margin", "index", "association")]
+    if len(catalogs) > 1:
+        raise ClusterError(f"a folder of several HATS catalogs; name one, as in {catalogs[0]}")
+    return catalogs[0] if catalogs else folder
+
+
+def _properties(folder: Path, *names: str) -> dict[str, str]:
+    """HATS keeps its keywords as Java does, with a backslash before a colon or an equals sign."""
+    paths = (folder / name for name in names or ("hats.properties", "properties"))
+    text = next((path.read_text("utf-8", "replace") for path in paths if path.is_file()), "")
+    entries = re.findall(r"(?m)^[ \t]*(\w+)[ \t]*[=:][ \t]*(.*\S)", text)
+    return {key: re.sub(r"\\(\W)", r"\1", value) for key, value in entries}
