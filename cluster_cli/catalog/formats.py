@@ -50,6 +50,14 @@ def extension(format: str) -> str:
     return EXTENSIONS[format][0]
 
 
+def is_parquet(path: Path) -> bool:
+    """Whether a file in a folder is a part of its table. The name counts too, so that a damaged part is an error."""
+    if path.suffix.lower() in EXTENSIONS["parquet"]:
+        return True
+    with path.open("rb") as file:
+        return file.read(4) == b"PAR1"
+
+
 def require_extra(format: str) -> None:
     if format in _EXTRAS and not find_spec(_EXTRAS[format]):
         raise ClusterError(f"{format} files need {_EXTRAS[format]}: pip install 'cluster-cli[{format}]'")

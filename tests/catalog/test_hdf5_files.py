@@ -53,6 +53,7 @@ def test_a_frame_has_its_own_columns_in_their_order(options, n, tmp_path):
 
 def test_columns_of_objects_and_categories_are_text(tmp_path):
     frame = frame_of().astype({"kind": object, "nämé 銀": object})
+    frame["nullable"] = frame["nämé 銀"].astype("string").replace("b", "NA")
     assert_reads_as(save(frame, tmp_path / "fixed.h5"), frame)
     frame = frame_of().astype({"kind": "category", "nämé 銀": "category"})
     assert_reads_as(save(frame, tmp_path / "table.h5", format="table"), frame)

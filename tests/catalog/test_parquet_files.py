@@ -76,8 +76,8 @@ def test_a_column_may_be_all_null_in_one_part(blank, known, name, tmp_path):
 
 
 def test_parts_may_differ_in_the_order_width_and_number_of_columns(tmp_path):
-    write(galaxies(3).assign(z=0.1), tmp_path / "parts" / "a.parquet")
-    write(galaxies(3, 1)[["id", "dec", "ra"]].astype({"ra": "f4"}), tmp_path / "parts" / "b.parquet")
+    write(galaxies(3).assign(z=0.1, kind=pd.Categorical(["E", "S0", "E"])), tmp_path / "parts" / "a.parquet")
+    write(galaxies(3, 1)[["id", "dec", "ra"]].astype({"ra": "f4"}).assign(kind="Sc"), tmp_path / "parts" / "b.parquet")
     assert_reads_as(tmp_path / "parts", pd.read_parquet(tmp_path / "parts"))
     assert "lack z" in opened(tmp_path / "parts").notes[0]
 
@@ -92,6 +92,10 @@ def test_a_part_that_does_not_belong_is_named(tmp_path):
         opened(folder)
     label(folder / "a.parquet", folder / "b.parquet")
     with pytest.raises(ClusterError, match=r"b\.parquet is an output"):
+        opened(folder)
+    (folder / "b.parquet").unlink()
+    (folder / "loop").symlink_to(folder)
+    with pytest.raises(ClusterError, match=r"a\.parquet more than once"):
         opened(folder)
 
 

@@ -6,7 +6,6 @@ pickletools, which only lists a pickle's instructions, shows the names and text 
 
 import pickletools
 import re
-from collections.abc import Iterator
 from typing import Any
 
 import h5py
@@ -19,6 +18,7 @@ from cluster_cli.catalog.table import Catalog, MemoryCatalog, distinct_names
 from cluster_cli.errors import ClusterError
 
 Named = tuple[str, NDArray[Any]]
+Instruction = tuple[str, Any]
 
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False}
 _LITERAL = re.compile(r"(SHORT_)?(BIN)?(UNICODE|STRING|INT|LONG|FLOAT)\d?")
@@ -130,17 +130,22 @@ def attribute(node: Any, name: str) -> str:
     return value.decode() if isinstance(value, bytes) else "" if isinstance(value, h5py.Empty) else str(value)
 
 
-def _instructions(pickled: bytes) -> Iterator[tuple[str, Any]]:
-    """A pickle's instructions by name, with "literal" for each that only gives a number, a text or None."""
-    memo: dict[int | None, tuple[str, Any]] = {}
-    last: tuple[str, Any] = ("", None)
+def _instructions(pickled: bytes) -> list[Instruction]:
+    """A pickle's instructions by name, with "literal" for each that only gives a number, a text or a null."""
+    memo: dict[int | None, Instruction] = {}
+    instructions: list[Instruction] = []
     for code, argument, _ in pickletools.genops(bytes(pickled)):
         if code.name == "MEMOIZE" or code.name.endswith("PUT"):
-            memo[len(memo) if argument is None else argument] = last
+            memo[len(memo) if argument is None else argument] = instructions[-1]
+        elif code.name.endswith("GET"):
+            instructions.append(memo[argument])
+        elif code.name in _CONSTANTS or _LITERAL.fullmatch(code.name):
+            instructions.append(("literal", _CONSTANTS.get(code.name, argument)))
+        elif code.name == "STACK_GLOBAL" and instructions[-1] == ("literal", "NA"):  # pandas.NA, after its module.
+            instructions[-2:] = [("literal", None)]
         elif code.name not in ("FRAME", "MARK", "APPEND", "APPENDS"):
-            is_literal = code.name in _CONSTANTS or _LITERAL.fullmatch(code.name)
-            last = ("literal", _CONSTANTS.get(code.name, argument)) if is_literal else (code.name, None)
-            yield (last := memo[argument] if code.name.endswith("GET") else last)
+            instructions.append((code.name, None))
+    return instructions
 
 
 def _literals(pickled: bytes) -> list[Any]:
@@ -149,7 +154,7 @@ def _literals(pickled: bytes) -> list[Any]:
 
 def _listed(pickled: bytes, what: str) -> list[Any]:
     """The items of a pickled list, or array of objects, all of which must be literals."""
-    instructions = list(_instructions(pickled))
+    instructions = _instructions(pickled)
     start = next((n + 1 for n, (name, _) in enumerate(instructions) if name in ("LIST", "EMPTY_LIST")), 0)
     items = [value for name, value in instructions[start:] if name == "literal"]
     rest = [name for name, _ in instructions[start + len(items) :]]

@@ -1,6 +1,8 @@
 """A folder of Parquet files as one table, found as pandas finds it, and HATS catalogs."""
 
+import os
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +10,7 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 from pyarrow.fs import LocalFileSystem
 
-from cluster_cli.catalog.formats import EXTENSIONS
+from cluster_cli.catalog.formats import is_parquet
 from cluster_cli.catalog.readers.parquet import ParquetCatalog, Part
 from cluster_cli.catalog.table import RECORD_KEY, listed
 from cluster_cli.errors import ClusterError
@@ -21,12 +23,10 @@ def read_folder(folder: Path) -> ParquetCatalog:
     paths = _files_in(folder)
     options = ds.FileSystemFactoryOptions(str(folder), ds.HivePartitioning.discover())
     factory = ds.FileSystemDatasetFactory(LocalFileSystem(), list(map(str, paths)), ds.ParquetFileFormat(), options)
-    keys = factory.inspect(fragments=0)
+    keys = factory.inspect_schemas()[-1]  # That of the paths follows those of the files.
     fragments = factory.finish(keys).get_fragments()
     parts = [_part(Path(each.path), ds.get_partition_keys(each.partition_expression)) for each in fragments]
-    outputs = [part for part in parts if RECORD_KEY.encode() in (part.schema.metadata or {})]
-    if 0 < len(outputs) < len(parts):
-        raise ClusterError(f"{outputs[0].content!s} is an output, whose rows would count twice; move it elsewhere")
+    _check_no_copies(parts)
     properties = _properties(folder.parent if folder.name == "dataset" else folder)
     keywords = {key: properties[key] for key in _POSITION_KEYS if key in properties}
     schema = _common_schema(parts, keys)
@@ -39,7 +39,7 @@ def read_folder(folder: Path) -> ParquetCatalog:
 
 def _files_in(folder: Path) -> list[Path]:
     """Arrow passes over names that begin with . or _. HATS's leaves go in the order of their pixels."""
-    files = [path for path in map(Path, ds.dataset(folder, pa.schema([]), "parquet").files) if _is_parquet(path)]
+    files = [path for path in map(Path, ds.dataset(folder, pa.schema([]), "parquet").files) if is_parquet(path)]
     if not files:
         raise ClusterError("a folder with no Parquet files; name the catalogs in it, as in FOLDER/*.fits")
     leaves = [path for path in files if "Npix=" in str(path.relative_to(folder))]
@@ -51,6 +51,16 @@ def _part(path: Path, keys: dict[str, Any]) -> Part:
         return Part.of(path, keys)
     except (OSError, pa.ArrowException) as error:
         raise ClusterError(f"cannot read {path}: {str(error).splitlines()[0]}") from error
+
+
+def _check_no_copies(parts: list[Part]) -> None:
+    """Galaxies that count twice would pass for close pairs."""
+    outputs = [part for part in parts if RECORD_KEY.encode() in (part.schema.metadata or {})]
+    if 0 < len(outputs) < len(parts):
+        raise ClusterError(f"{outputs[0].content!s} is an output, whose rows would count twice; move it elsewhere")
+    real, count = Counter(os.path.realpath(part.content) for part in parts).most_common(1)[0]
+    if count > 1:
+        raise ClusterError(f"links lead to {real!s} more than once, so its rows would count twice")
 
 
 def _common_schema(parts: list[Part], keys: Any) -> Any:
@@ -69,6 +79,9 @@ def _common_field(found: list[tuple[Part, Any]], n_parts: int) -> Any:
     if len(found) == n_parts and all(field == first for _, field in found):
         return first
     telling = [field for part, field in found if not _is_all_null(part, field.name)] or [first]
+    telling = [
+        field.with_type(field.type.value_type) if pa.types.is_dictionary(field.type) else field for field in telling
+    ]
     try:
         common = pa.unify_schemas([pa.schema([field]) for field in telling], promote_options="permissive")
     except pa.ArrowException:
@@ -83,14 +96,6 @@ def _is_all_null(part: Part, name: str) -> bool:
     places = [place for place, column in enumerate(part.footer.schema) if column.path == name]
     counts = (group.column(place).statistics for group in groups for place in places)
     return bool(sum(count.null_count or 0 for count in counts if count) == part.footer.num_rows)
-
-
-def _is_parquet(path: Path) -> bool:
-    """By its name too, so that a damaged part is an error, not rows left out."""
-    if path.suffix.lower() in EXTENSIONS["parquet"]:
-        return True
-    with path.open("rb") as file:
-        return file.read(4) == b"PAR1"
 
 
 def _main_catalog(folder: Path) -> Path:
