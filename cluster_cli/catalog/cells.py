@@ -15,7 +15,8 @@ NULL_WORDS = {"", "-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", "...", "?
 NULL_WORDS |= {"nan", "none", "null", "indef", "#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
 # What typesetting makes of a minus.
 MINUS_SIGNS = "\N{MINUS SIGN}\N{EN DASH}\N{EM DASH}\N{FIGURE DASH}\N{HYPHEN}\N{NON-BREAKING HYPHEN}"
-_PLAIN_SPELLING = str.maketrans(",D" + MINUS_SIGNS, ".E" + "-" * len(MINUS_SIGNS))
+MINUS_SIGNS += "\N{FULLWIDTH HYPHEN-MINUS}"
+_PLAIN_SPELLING = str.maketrans(",\N{FULLWIDTH FULL STOP}D" + MINUS_SIGNS, "..E" + "-" * len(MINUS_SIGNS))
 _PART = r"(\d+(?:[.,]\d*)?)"
 _SEXAGESIMAL = re.compile(
     rf"([-+{MINUS_SIGNS}]?)\s*(\d+)\s*([hd°:\s])\s*{_PART}(?:\s*[m'\N{{PRIME}}:\s]\s*{_PART})?"

@@ -44,6 +44,7 @@ SAVED = {
     "typeset minus": CLEAN.replace("-", "\N{MINUS SIGN}"),
     "en dash for minus": CLEAN.replace("-", "\N{EN DASH}"),
     "blank line at the end": CLEAN + "\n",
+    "totals": CLEAN + "Total,451.875,-0.75,0.176\nMean,150.6,-0.25,0.06\n\n",
     "single quotes": "'" + CLEAN.replace(",", "','").replace("\n", "'\n'")[:-1],
     "latex": "\\begin{tabular}{cccc}\n\\toprule\nid & ra & dec & $z$ \\\\ \\hline\n" + LATEX_ROWS + "\\end{tabular}",
     "aastex": "\\begin{deluxetable*}{cccc}\n\\tablehead{"
@@ -92,6 +93,16 @@ def test_latex_keeps_its_units_and_blanks(tmp_path):
     Table({"ra": [1.0, 2], "dec": [3.0, 4], "z": z}, units={"ra": "rad", "dec": "deg"}).write(tmp_path / "a.tex")
     read = positions(tmp_path / "a.tex")
     np.testing.assert_allclose([read.ra, read.dec, read.z], [np.degrees([1, 2]), [3, 4], [0.1, np.nan]])
+
+
+def test_only_the_last_rows_are_totals(tmp_path):
+    assert "skipped the totals" in opened(saved(tmp_path, SAVED["totals"])).notes[0]
+    assert opened(saved(tmp_path, "kind,ra,dec\n" + "core,1.5,2.5\ntotal,1.5,2.5\n" * 2)).n_rows == 4
+
+
+def test_fullwidth_digits_are_numbers(tmp_path):
+    wide = "".join(chr(ord(letter) + 0xFEE0) for letter in "-2.5")
+    assert positions(saved(tmp_path, CLEAN.replace("-2.5", wide))).dec.tolist() == [-2.5, 2.25, -0.5]
 
 
 def test_a_row_of_units_may_say_hours(tmp_path):

@@ -26,6 +26,8 @@ _STANDARDS = {
     "sextractor": r"#\s+1\s+[A-Za-z]\w*.*\n#\s+\d+\s+[A-Za-z]",
     "cds": r"(?s).{0,20000}\nByte-by-byte Description",
 }
+_TOTAL = rb'(?i)(?<=[\r\n])"?(?:(?:grand )?totals?|sum|mean|average|median):?"?[%b][^\r\n]*\s*'
+_TAIL_SIZE = 1 << 16
 _LATEX = r"\\begin\{(tabular|deluxetable)\*?\}\s*[{\[]"
 _JSON = r'\s*(\{\s*["}]|\[\s*[{\[\]])'
 
@@ -67,13 +69,23 @@ def _read_delimited(text: Span, layout: Layout) -> Catalog:
     return DelimitedCatalog(text, layout, needs_colons=True)
 
 
+def _without_totals(rows: Span, separator: str) -> Span:
+    """A spreadsheet's last rows may sum up the others. Such a word among the others shows that it is a name."""
+    tail, total = rows.after(rows.stop - _TAIL_SIZE), _TOTAL % separator.encode()
+    totals = list(re.finditer(total, tail.raw))
+    if not totals or sum(len(row[0]) for row in totals) < len(tail.raw) - totals[0].start():
+        return rows
+    return replace(rows, stop=tail.start + totals[0].start())
+
+
 class DelimitedCatalog(ArrowCatalog):
     def __init__(self, text: Span, layout: Layout, needs_colons: bool) -> None:
         skipped = f"{SKIPPED_LINE}|{re.escape(layout.header_line)}"
         self._rows = rows = DelimitedRows(
             layout.separator, len(layout.names), skipped, needs_colons, layout.has_single_quotes
         )
-        self._pieces = list(text.after(layout.data_start).pieces(rows.width))
+        body = _without_totals(text.after(layout.data_start), layout.separator)
+        self._pieces = list(body.pieces(rows.width))
         parsed = parse_columns(self._pieces, rows.cells, partial(guessed, decimal=layout.decimal))
         described = {m[1]: m for line in layout.comments if (m := _VIZIER_COLUMN.fullmatch(f"#{line}"))}
         headings, columns = [], []
@@ -88,6 +100,8 @@ class DelimitedCatalog(ArrowCatalog):
         is_csv = layout.separator in ",;" and not described
         meta = {"comments": comments} if comments else {}
         super().__init__("csv" if is_csv else "text", headings, columns, meta, rows.notes)
+        if body.stop < text.stop:
+            self.notes += ("skipped the totals or averages below the last row",)
         self.title = next((line[6:].strip(":") for line in comments if line.startswith("Table\t")), "")
         is_plain = (layout.separator, layout.decimal, len(columns)) == (",", ".", len(parsed))
         self._is_plain_csv = is_plain and not rows.has_line_breaks

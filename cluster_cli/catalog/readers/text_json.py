@@ -21,11 +21,13 @@ def read_json(text: bytes) -> Catalog:
     if len(described) != len(columns) or len(set(map(len, columns))) != 1:
         raise ClusterError("the JSON holds no table whose rows all have a cell for each name")
     entries = [entry if isinstance(entry, dict) else {"name": entry} for entry in described]  # TAP gives objects.
-    headings = [
-        Heading(name, np.dtype(str), (), *(str(entry.get(key) or "") for key in ("unit", "ucd", "description")))
-        for name, entry in zip(distinct_names(str(entry["name"]) for entry in entries), entries, strict=True)
-    ]
+    headings = list(map(_heading, distinct_names(str(entry["name"]) for entry in entries), entries))
     return ArrowCatalog("json", headings, [pa.chunked_array([_typed(column)]) for column in columns], {})
+
+
+def _heading(name: str, entry: dict[str, Any]) -> Heading:
+    unit, ucd, description = (str(entry.get(key) or "") for key in ("unit", "ucd", "description"))
+    return Heading(name, np.dtype(str), (), unit, ucd, description)
 
 
 def _columns(table: Any) -> tuple[list[Any], list[Any]]:
