@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 from zlib import crc32
 
 from cluster_cli.catalog.formats import STANDARD_STREAM
@@ -76,8 +77,11 @@ def _exists(path: Path) -> ClusterError:
 
 
 @contextmanager
-def staged(overwrite: bool) -> Iterator[Callable[[Path], Path]]:
+def staged(
+    overwrite: bool, may_replace: Callable[[Path, Path], bool] = lambda output, draft: False
+) -> Iterator[Callable[[Path], Path]]:
     """Gives `stage`, which turns an output's path into that of its draft. They land together, in order."""
+    claims: dict[Path, BinaryIO] = {}
     drafts: dict[Path, Path] = {}
     made: list[Path] = []
     current = Path()
@@ -95,7 +99,9 @@ def staged(overwrite: bool) -> Iterator[Callable[[Path], Path]]:
             target.parent.mkdir(parents=True, exist_ok=True)
         endings = "".join(path.suffixes[-2:])[-32:]
         draft = drafts.setdefault(path, target.with_name(f"{_draft_prefix(target)}-{os.urandom(6).hex()}{endings}"))
-        draft.touch()  # So that a run that fails beside this one does not find the folder empty.
+        if path not in claims:  # Also, a run that fails beside this one must not find the folder empty.
+            claims[path] = draft.open("ab")
+            _claim(claims[path])
         return draft
 
     try:
@@ -103,11 +109,12 @@ def staged(overwrite: bool) -> Iterator[Callable[[Path], Path]]:
         streams = [path for path in drafts if _is_stream(path)]
         files = [path for path in drafts if path not in streams]
         for current in files:
-            if current.exists() and not overwrite:
+            if current.exists() and not (overwrite or may_replace(current, drafts[current])):
                 raise _exists(current)
         for current in files:
             if current.exists():
                 shutil.copymode(current, drafts[current])
+            claims[current].close()
             drafts[current].replace(current.resolve())
         for current in streams:
             _pour(drafts[current], current)
@@ -116,6 +123,8 @@ def staged(overwrite: bool) -> Iterator[Callable[[Path], Path]]:
     except OSError as error:
         raise ClusterError(f"cannot write {current}: {error.strerror or error}") from error
     finally:
+        for claim in claims.values():
+            claim.close()
         for draft in drafts.values():
             draft.unlink(missing_ok=True)
         for folder in reversed(made):
@@ -124,14 +133,30 @@ def staged(overwrite: bool) -> Iterator[Callable[[Path], Path]]:
 
 
 def discard_drafts(paths: Iterable[Path]) -> None:
-    """Remove what a killed run left of these outputs. Other processes' drafts of other outputs stay."""
+    """Remove what a killed run left of these outputs. The drafts of a live run stay."""
     prefixes: defaultdict[Path, set[str]] = defaultdict(set)
     for target in map(Path.resolve, paths):
         prefixes[target.parent].add(_draft_prefix(target))
     for folder, wanted in prefixes.items():
         for draft in folder.glob(f"{_DRAFT}*"):
             if draft.name[: len(_DRAFT) + 8] in wanted:
-                draft.unlink(missing_ok=True)
+                with suppress(OSError):  # It is claimed, or has landed.
+                    with draft.open("r+b") as file:
+                        _claim(file)
+                    draft.unlink()
+
+
+def _claim(draft: BinaryIO) -> None:
+    """Until it is closed or its process dies; raises if another has it. Windows itself protects an open file."""
+    if sys.platform != "win32":
+        import fcntl  # filelock would empty the draft, and is slow to import.
+
+        try:
+            fcntl.flock(draft, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise
+        except OSError:
+            pass  # The file system has no locks.
 
 
 def _draft_prefix(target: Path) -> str:

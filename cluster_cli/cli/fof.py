@@ -44,6 +44,7 @@ def _density(text: str) -> float | tuple[tuple[float, float], ...]:
     from cluster_cli.catalog.positions import read_columns
     from cluster_cli.catalog.reading import open_catalog
     from cluster_cli.catalog.selection import Selection
+    from cluster_cli.cli.running import note_option_file
 
     try:
         return float(text)
@@ -56,4 +57,5 @@ def _density(text: str) -> float | tuple[tuple[float, float], ...]:
         rows = read_columns(table, [heading.name for heading in table.headings[:2]])
     except ClusterError as error:
         raise UsageError(f"--density {text}: {error}") from None
+    note_option_file(Path(text), rows)
     return tuple((z, density) for z, density in rows.tolist())

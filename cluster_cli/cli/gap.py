@@ -52,6 +52,7 @@ def _read_randoms(path: Path) -> "Randoms":
     from cluster_cli.catalog.positions import read_columns, read_positions
     from cluster_cli.catalog.reading import open_catalog
     from cluster_cli.catalog.selection import Selection
+    from cluster_cli.cli.running import note_option_file
     from cluster_cli.errors import ClusterError, UsageError
     from cluster_cli.methods.gap import Randoms
 
@@ -62,8 +63,11 @@ def _read_randoms(path: Path) -> "Randoms":
         catalog = open_catalog(path, selection)
         if selection.columns:
             values = read_columns(catalog, selection.columns)
-            return Randoms(values[np.isfinite(values).all(axis=1)], path.name)
-        positions = read_positions(catalog, selection, False)
+            points = values[np.isfinite(values).all(axis=1)]
+        else:
+            positions = read_positions(catalog, selection, False)
+            points = np.column_stack([positions.ra, positions.dec])[positions.usable]
     except ClusterError as error:
         raise ClusterError(f"--reference {path}: {error}") from None
-    return Randoms(np.column_stack([positions.ra, positions.dec])[positions.usable], path.name)
+    note_option_file(path, points)
+    return Randoms(points, path.name)

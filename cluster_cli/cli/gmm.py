@@ -8,20 +8,18 @@ if TYPE_CHECKING:
     from cluster_cli.methods.base import Method
 
 
-def _count_or_range(ctx: click.Context, param: click.Parameter, text: str | None) -> int | tuple[int, int] | None:
+def _count_or_range(text: str | None) -> int | tuple[int, int] | None:
     if text is None:
         return None
     least, colon, most = text.partition(":")
     try:
         return (int(least), int(most)) if colon else int(least)
     except ValueError:
-        raise click.BadParameter(f"{text!r} is not N or MIN:MAX") from None
+        raise click.BadParameter(f"{text!r} is not N or MIN:MAX", param_hint="'-k'") from None
 
 
 @clustering_command
-@click.option(
-    "-k", metavar="N|MIN:MAX", callback=_count_or_range, help="The number of components.  [default: the best]"
-)
+@click.option("-k", metavar="N|MIN:MAX", help="The number of components.  [default: the best]")
 @click.option("--model", metavar="NAME,...", help="mclust's covariance models, EII to VVV.  [default: all 14]")
 @click.option(
     "--criterion",
@@ -41,7 +39,7 @@ def _count_or_range(ctx: click.Context, param: click.Parameter, text: str | None
 )
 @click.option("--bayesian", is_flag=True, help="Fit a variational mixture of at most -k components.")
 @table_option("responsibilities", help="Write every galaxy's probability for every component.")
-def gmm(model: str | None, **settings: Any) -> "Method":
+def gmm(k: str | None, model: str | None, **settings: Any) -> "Method":
     """Fit a mixture of Gaussians, choosing their number and shapes.
 
     \b
@@ -51,4 +49,4 @@ def gmm(model: str | None, **settings: Any) -> "Method":
     from cluster_cli.methods.gmm import MODELS, GaussianMixture
 
     models = MODELS if model is None else tuple(name.strip().upper() for name in model.split(","))
-    return GaussianMixture(models=models, **settings)
+    return GaussianMixture(k=_count_or_range(k), models=models, **settings)

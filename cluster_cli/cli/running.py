@@ -1,7 +1,7 @@
 """What every clustering command does once its options are parsed."""
 
+import hashlib
 import json
-import os
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -15,6 +15,7 @@ import click
 from click.core import ParameterSource
 
 from cluster_cli.analysis import Settings
+from cluster_cli.arrays import Floats
 from cluster_cli.catalog.reading import catalog_stem
 from cluster_cli.catalog.safe import check_outputs
 from cluster_cli.catalog.schema import Columns
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 
 _SELECTION = [field.name for field in fields(Selection)]
 _JOB = [*_SELECTION, "use_z", "scale", "cosmology", "seed"]
+_OPTION_FILES = "cluster_cli.option_files"  # a key in the context's `meta`
 _BRIEF = ("ID", "N", "RA", "DEC", "Z", "R50", "R50_MPC", "SIGMA_V", "SIGNIFICANCE", "CENTRE_*")
 
 
@@ -48,6 +50,12 @@ def read_settings(options: Mapping[str, Any]) -> Settings:
         cosmology=Cosmology(options["cosmology"] or DEFAULT_COSMOLOGY),
         **{name: options[name] for name in ("use_z", "scale", "seed")},
     )
+
+
+def note_option_file(path: Path, values: Floats) -> None:
+    """A file that an option names is an input too: it is never replaced, and --resume notices new values."""
+    digests = click.get_current_context().meta.setdefault(_OPTION_FILES, {})
+    digests[path] = hashlib.sha256(values.tobytes()).hexdigest()
 
 
 def run_command(method: Method, options: Mapping[str, Any]) -> None:
@@ -68,23 +76,22 @@ def run_command(method: Method, options: Mapping[str, Any]) -> None:
         require_sky(not job.selection.columns)
     if (plan.resume or plan.scheduler or plan.tile_size) and (piped or STANDARD_OUTPUT in sources):
         raise UsageError("--resume, --scheduler and --tile-size work on files, not on -")
-    # A list of fields, or a file given to one of the method's options, is an input too.
-    also_read = [word[1:] for word in words if is_list(word)]
-    also_read += [value for name, value in ctx.params.items() if name not in options and isinstance(value, str)]
-    if also_read := list(filter(os.path.isfile, also_read)):
-        check_outputs(outputs.named, map(Path, also_read), overwrite=True)
+    option_files = ctx.meta.get(_OPTION_FILES, {})
+    digests = tuple(option_files.values())
+    if also_read := [*option_files, *(Path(word[1:]) for word in words if is_list(word))]:
+        check_outputs(outputs.named, also_read, overwrite=True)
     if plan.scheduler:  # Its workers have folders of their own.
         sources, outputs = [source.absolute() for source in sources], outputs.absolute()
 
     audience = _Audience(options["quiet"], options["as_json"])
     with using_threads(plan.threads), showing_progress(not audience.quiet):
         if len(sources) == 1 and not is_list(words[0]):
-            table = _run_one(Order(sources[0], catalog_stem(sources[0]), job, outputs, plan), audience)
+            table = _run_one(Order(sources[0], catalog_stem(sources[0]), job, outputs, plan, digests), audience)
         else:
             from cluster_cli.survey.batch import Batch
 
             name = Path(words[0][1:]).stem if len(words) == 1 else "batch"
-            table = _run_batch(Batch(sources, name, job, outputs, plan), audience)
+            table = _run_batch(Batch(sources, name, job, outputs, plan, digests), audience)
     if table and not (audience.quiet or audience.as_json or piped):
         print_table(table, brief=("FIELD", *_BRIEF, plan.group_by or ""))
     ctx.exit(int(any("error" in facts for facts in audience.heard)))
@@ -165,7 +172,7 @@ def _as_typed(ctx: click.Context, skip: set[str]) -> str:
         if name in skip or ctx.get_parameter_source(name) is not ParameterSource.COMMANDLINE:
             continue
         value = ctx.params[name]
-        words.append(param.opts[-1])
+        words.append((param.secondary_opts if value is False else param.opts)[-1])
         if not isinstance(value, bool):
             words.append(",".join(map(str, value)) if isinstance(value, tuple) else str(value))
     return shlex.join(words)

@@ -19,11 +19,13 @@ from cluster_cli.errors import ClusterError, UsageError
 from cluster_cli.outputs import Outputs, beside
 from cluster_cli.pipeline import Report, check_names
 from cluster_cli.report.summary import SCHEMA
+from cluster_cli.survey.evidence import are_tables_of
 from cluster_cli.survey.field import report_of, run_field
 from cluster_cli.survey.inputs import distinct_stems
 from cluster_cli.survey.order import Order
 from cluster_cli.survey.plan import Plan
-from cluster_cli.survey.receipts import receipt_path, recorded_command
+from cluster_cli.survey.receipts import Origin, Receipt, digest, draft_digests, receipt_beside
+from cluster_cli.survey.resuming import NOT_OURS, Resumption
 from cluster_cli.survey.tables import origins, runs_table, stacked
 from cluster_cli.survey.workers import MANY_FIELDS, Workers
 
@@ -38,6 +40,7 @@ class Batch:
     job: Job
     outputs: Outputs
     plan: Plan
+    option_digests: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         outputs = self.outputs
@@ -58,7 +61,7 @@ class Batch:
     @cached_property
     def orders(self) -> list[Order]:
         return [
-            Order(source, stem, self.job, _for_field(self.outputs, stem), self.plan, in_batch=True)
+            Order(source, stem, self.job, _for_field(self.outputs, stem), self.plan, self.option_digests, in_batch=True)
             for source, stem in zip(self.sources, distinct_stems(self.sources), strict=True)
         ]
 
@@ -86,6 +89,7 @@ class Batch:
             what = f"and {len(taken) - 1:,} more outputs exist" if taken[1:] else "exists"
             other = "" if self.plan.resume else ", --resume keeps the fields that are done"
             other = ", --summary names this batch's tables" if taken[0] in paths[-2:] else other
+            other += f". {NOT_OURS}" if self.plan.resume else ""
             raise ClusterError(f"{taken[0]} {what}; --overwrite replaces {'them' if taken[1:] else 'it'}{other}")
 
     def run(self, workers: Workers, tell: Callable[[Report], None]) -> Columns:
@@ -93,6 +97,7 @@ class Batch:
         plan, orders = self.plan, self.orders
         if plan.resume or self.outputs.overwrite:
             self._discard_drafts(orders)
+        self._adopt_tables()
         if plan.scheduler and not self.outputs.overwrite:
             # Dask runs a field again if its worker dies, even one that had just been written.
             orders = [replace(order, plan=replace(plan, resume=True)) for order in orders]
@@ -112,16 +117,50 @@ class Batch:
 
     @cached_property
     def _renewable(self) -> set[Path]:
-        own = {path for order in self.orders for path in order.renewable(order.likely_paths)}
-        if self.plan.resume and recorded_command(self.runs).startswith(f"cluster-cli {self.job.method.name} "):
-            own |= {self.clusters, self.runs}
-        return own
+        if not self.plan.resume:
+            return set()
+        resumptions = (Resumption(order, order.likely_paths, trusts_dates=True) for order in self.orders)
+        fields = {path for resumption in resumptions for path in resumption.passable}
+        return fields | {self._folder / name for name in self._own_tables()}
+
+    @property
+    def _folder(self) -> Path:
+        return self.clusters.parent
+
+    @property
+    def _receipt_path(self) -> Path:
+        return receipt_beside(self.runs)
+
+    @cached_property
+    def _origins(self) -> list[Origin]:
+        return [Origin.of(source, self._folder) for source in self.sources]
+
+    def _own_tables(self) -> dict[str, str]:
+        """The digests of the two tables, if they are as we wrote them and hold no field that this batch lacks."""
+        if receipt := Receipt.read(self._receipt_path):
+            places = {place for origin in self._origins for place in (origin.absolute, origin.relative)}
+            is_covered = all({origin.absolute, origin.relative} & places for origin in receipt.origins)
+            return receipt.intact(self._folder) if is_covered else {}
+        summaries = {order.stem: beside(order.likely_paths.catalog, "summary") for order in self.orders}
+        if not are_tables_of(self.clusters, self.runs, self.job.method.name, summaries):
+            return {}
+        return {path.name: digest(path) for path in (self.runs, self.clusters)}
+
+    def _adopt_tables(self) -> None:
+        """Tables that have no receipt are known by the fields' summaries, which are about to change."""
+        if self.plan.resume and not Receipt.read(self._receipt_path) and (digests := self._own_tables()):
+            with staged(overwrite=True) as stage:
+                Receipt(self._origins, digests).write(stage(self._receipt_path))
 
     def _discard_drafts(self, orders: Sequence[Order]) -> None:
         """Those that a killed process left."""
-        paths = [self.clusters, self.runs]
+        paths = [self.clusters, self.runs, self._receipt_path]
         for order in orders:
-            paths += [*order.likely_paths.all, *order.unlikely_paths, receipt_path(order.likely_paths)]
+            paths += [
+                *order.likely_paths.all,
+                *order.unlikely_paths,
+                Resumption(order, order.likely_paths).receipt_path,
+            ]
         discard_drafts(paths)
 
     def _write_tables(self, reports: Sequence[Report]) -> Columns:
@@ -132,9 +171,17 @@ class Batch:
         clusters = [origins(summaries, finished), *columns]
         runs = runs_table(_FIELD.holding(stems), [report.facts for report in reports])
         record = {"version": __version__, "command": self.job.command("..."), "method": self.job.method.name}
-        with staged(self.outputs.overwrite or self.plan.resume) as stage:
+        own = self._own_tables()
+
+        def may_replace(output: Path, draft: Path) -> bool:
+            return output == self._receipt_path or (self.plan.resume and output.name in own)
+
+        with staged(self.outputs.overwrite, may_replace) as stage:
+            receipt = stage(self._receipt_path)  # It lands first, so that no table is ever without it.
             for path, table in ((self.runs, runs), (self.clusters, clusters)):
                 write_table(table, stage(path), output_format(path, None), record)
+            held = [origin for origin, report in zip(self._origins, reports, strict=True) if report.summary]
+            Receipt(held, draft_digests(self._folder, (self.runs, self.clusters), stage), own).write(receipt)
         return clusters
 
 

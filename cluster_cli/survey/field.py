@@ -1,32 +1,37 @@
 """One input from file to files: whole, by groups or by tiles, or not at all if --resume finds it done."""
 
+import os
 import time
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
+from pathlib import Path
 
 from cluster_cli.analysis import Analysis, analyse
+from cluster_cli.catalog.changes import watching
 from cluster_cli.catalog.safe import check_outputs, discard_drafts, staged
 from cluster_cli.errors import ClusterError, UsageError
 from cluster_cli.memory import memory_limit
-from cluster_cli.outputs import Paths
 from cluster_cli.pipeline import Report, Run
 from cluster_cli.survey.order import Order
 from cluster_cli.survey.plan import require_dask_extra
-from cluster_cli.survey.receipts import read_receipt, receipt_path, recipe_of, write_receipt
+from cluster_cli.survey.resuming import NOT_OURS, Resumption
 from cluster_cli.survey.tiles import BYTES_PER_GALAXY, obstacle
 from cluster_cli.survey.workers import Failure, Workers
 
 
 def run_field(order: Order, workers: Workers = Workers()) -> Report:  # noqa: B008
     started = time.perf_counter()
-    run = Run.prepare(order.source, order.job.selection, order.paths)
-    receipt = read_receipt(run.paths) if order.plan.resume else None
-    recipe = recipe_of(order.source, order.job) if order.in_batch or order.plan.resume else ""
-    if receipt and receipt.stands_for(recipe, run.paths):
-        report, status = receipt.report, "skipped"
-    else:
-        report = _make(order, run, recipe, workers)
-        status = "failed" if "error" in report.facts else "done"
+    with watching(order.source) as require_unchanged:
+        run = Run.prepare(order.source, order.job.selection, order.paths)
+        resumption = Resumption(order, run.paths)
+        if order.plan.resume and resumption.finished:
+            require_unchanged()
+            resumption.complete_receipt()
+            report, status = resumption.finished, "skipped"
+        else:
+            report = _make(order, run, resumption, workers, require_unchanged)
+            status = "failed" if "error" in report.facts else "done"
     seconds = round(time.perf_counter() - started, 3)
     return Report({**run.files, **report.facts, "status": status, "seconds": seconds}, report.summary)
 
@@ -38,28 +43,39 @@ def report_of(order: Order, outcome: Report | Failure) -> Report:
     return Report({"input": str(order.source), "method": method, "status": "failed", "error": str(outcome)}, ())
 
 
-def _make(order: Order, run: Run, recipe: str, workers: Workers) -> Report:
+def _make(
+    order: Order, run: Run, resumption: Resumption, workers: Workers, require_unchanged: Callable[[], None]
+) -> Report:
+    resume, overwrite = order.plan.resume, order.outputs.overwrite
     is_checked = order.in_batch and run.paths == order.likely_paths
-    if order.plan.resume or not is_checked:
-        _check(order, run.paths)
-    replacing = order.outputs.overwrite or order.plan.resume
-    with _analysed(order, run, workers) as analysis, staged(replacing) as draft_of:
+    if resume or not is_checked:
+        _check(order, resumption)
+    keeps_receipt = order.in_batch or resume or os.path.lexists(resumption.receipt_path)
+
+    def may_replace(output: Path, draft: Path) -> bool:
+        return output == resumption.receipt_path or (resume and resumption.may_replace(output, draft))
+
+    with _analysed(order, run, workers) as analysis, staged(overwrite, may_replace) as draft_of:
+        require_unchanged()  # To read the mapped pages of a file that has shrunk would kill the process.
         report, stage = run.report(analysis), cache(draft_of)
-        if recipe:
-            stage(receipt_path(run.paths))  # It lands first, so that no output is ever without it.
+        if keeps_receipt:
+            stage(resumption.receipt_path)  # It lands first, so that no output is ever without it.
         run.write(analysis, stage)
-        if recipe:
-            write_receipt(run.paths, recipe, report, stage)
+        if keeps_receipt:
+            resumption.write_receipt(report, stage)
+        require_unchanged()
     return report
 
 
-def _check(order: Order, paths: Paths) -> None:
-    overwrite, resume = order.outputs.overwrite, order.plan.resume
-    check_outputs(paths.all, [order.source], overwrite or resume)
-    if resume:
-        check_outputs({*paths.all} - order.renewable(paths), (), overwrite)
+def _check(order: Order, resumption: Resumption) -> None:
+    overwrite, resume, paths = order.outputs.overwrite, order.plan.resume, resumption.paths.all
+    check_outputs(paths, [order.source], overwrite or resume)
+    if resume and not overwrite:
+        passable = resumption.passable
+        if taken := [path for path in paths if path not in passable and path.is_file()]:
+            raise ClusterError(f"{taken[0]} exists; --overwrite replaces it. {NOT_OURS}")
     if resume and not order.in_batch:
-        discard_drafts([*paths.all, receipt_path(paths)])
+        discard_drafts([*paths, resumption.receipt_path])
 
 
 def _analysed(order: Order, run: Run, workers: Workers) -> AbstractContextManager[Analysis]:

@@ -10,7 +10,6 @@ from cluster_cli.catalog.formats import OUTPUT_FORMATS, extension, output_format
 from cluster_cli.errors import UsageError
 from cluster_cli.outputs import Outputs, Paths
 from cluster_cli.survey.plan import Plan
-from cluster_cli.survey.receipts import own_outputs
 
 
 @dataclass(frozen=True)
@@ -20,6 +19,7 @@ class Order:
     job: Job
     outputs: Outputs
     plan: Plan
+    option_digests: tuple[str, ...] = ()  # of what was read from the files that options name
     in_batch: bool = False
 
     @property
@@ -44,6 +44,7 @@ class Order:
         formats = () if self.outputs.format else OUTPUT_FORMATS
         return {likely.with_suffix(extension(format)) for format in formats} - {likely}
 
-    def renewable(self, paths: Paths) -> set[Path]:
-        """The outputs that may be replaced without --overwrite."""
-        return own_outputs(paths, self.job.command(self.source.name)) if self.plan.resume else set()
+
+def depends_on_tiles(job: Job) -> bool:
+    """Whether labels found in tiles may differ from those of one piece by more than rounding."""
+    return job.method.name == "find" or job.adds_depth

@@ -1,4 +1,4 @@
-"""What --resume goes by: a small hidden file for each field, saying what its outputs were made from.
+"""What --resume goes by: a small hidden file for each field and batch, saying what its outputs were made from.
 
 It is a line of JSON and then the summary in NPY format, so that a skipped field still joins its batch's table.
 """
@@ -6,112 +6,108 @@ It is a line of JSON and then the summary in NPY format, so that a skipped field
 import hashlib
 import json
 import os
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields, is_dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from cluster_cli import __version__
-from cluster_cli.analysis import Job
-from cluster_cli.catalog.reading import read_tables
 from cluster_cli.catalog.schema import Column
-from cluster_cli.errors import ClusterError
-from cluster_cli.outputs import Paths, beside
+from cluster_cli.outputs import beside
 from cluster_cli.pipeline import Report
 
 FOLDER = ".cluster-cli"
-LAYOUT = 1  # A receipt of another layout is ignored.
+LAYOUT = 2  # Layout 1 names no inputs. A receipt of a later layout is ignored.
+
+
+class Origin(NamedTuple):
+    """Where an input was, and what it held."""
+
+    absolute: str
+    relative: str  # from the outputs' folder
+    content: str
+
+    @classmethod
+    def of(cls, source: Path, folder: Path, content: str = "") -> "Origin":
+        # A link to a file keeps its own name, as it may be pointed at each new version.
+        path = os.path.realpath(source) if source.is_dir() else str(Path(os.path.realpath(source.parent), source.name))
+        return cls(path, os.path.relpath(path, os.path.realpath(folder)), content)
+
+    def is_now(self, other: "Origin") -> bool:
+        """Whether that is the same input, still in its place or taken along with the outputs."""
+        if self.absolute == other.absolute:
+            return True
+        return self.relative == other.relative and (self.content == other.content or not os.path.lexists(self.absolute))
 
 
 @dataclass(frozen=True)
 class Receipt:
-    recipe: str
-    digests: Mapping[str, str]  # of each output, by its path from the labelled catalog's folder
-    report: Report
+    """Outputs go by `name_in` a folder: that of the labelled catalog, or of a batch's tables."""
 
-    def stands_for(self, recipe: str, paths: Paths) -> bool:
-        """Whether running again would write the very files that are there."""
-        return (
-            self.recipe == recipe
-            and "error" not in self.report.facts
-            and self.digests == {_name(path, paths): _digest(path) for path in paths.all}
-        )
+    origins: Sequence[Origin]
+    digests: Mapping[str, str]
+    # Of our earlier files: those not asked for this time, and those that a kill could leave in the new ones' place.
+    earlier: Mapping[str, str] = field(default_factory=dict)
+    recipe: str = ""
+    report: Report = Report({}, ())  # noqa: RUF009
 
+    def intact(self, folder: Path, trusted_until_ns: int = 0) -> dict[str, str]:
+        """The digests of the files that are still as they were written. Those no newer than the date pass unread."""
+        found = {}
+        for name, written in {**self.earlier, **self.digests}.items():
+            if (path := folder.resolve() / name).is_file():
+                found[name] = written if 0 < path.stat().st_mtime_ns <= trusted_until_ns else digest(path)
+        return {name: now for name, now in found.items() if now in (self.digests.get(name), self.earlier.get(name))}
 
-def receipt_path(paths: Paths) -> Path:
-    table = beside(paths.summary or paths.catalog, "resume")
-    return table.parent / FOLDER / table.stem
+    def write(self, path: Path) -> None:
+        summary = self.report.summary
+        head = {
+            "layout": LAYOUT,
+            "origins": self.origins,
+            "recipe": self.recipe,
+            "digests": self.digests,
+            "earlier": {name: old for name, old in self.earlier.items() if old != self.digests.get(name)},
+            "facts": self.report.facts,
+            "columns": [(column.name, column.unit, column.ucd, column.description) for column in summary],
+        }
+        with path.open("wb") as file:
+            file.write(json.dumps(head).encode() + b"\n")
+            np.save(file, np.rec.fromarrays([column.values for column in summary]) if summary else [])
 
-
-def recipe_of(source: Path, job: Job) -> str:
-    """A digest of all that decides a result: the version, the settings and the input."""
-
-    def plain(value: Any) -> Any:
-        if is_dataclass(value):
-            return [getattr(value, field.name) for field in fields(value)]
-        return hashlib.sha256(value.tobytes()).hexdigest() if isinstance(value, np.ndarray) else repr(value)
-
-    content = _digest(source) or os.urandom(8).hex()  # A pipe is never known to be the same again.
-    ingredients = __version__, job.method.name, job, source.name, content
-    return hashlib.sha256(json.dumps(ingredients, default=plain).encode()).hexdigest()
-
-
-def own_outputs(paths: Paths, command: str) -> set[Path]:
-    """Those of the outputs that an earlier run wrote, and so --resume may replace."""
-    if receipt := read_receipt(paths):
-        return {path for path in paths.all if _name(path, paths) in receipt.digests}
-    # A run on one input leaves no receipt unless asked, but its summary says what made it.
-    summary = beside(paths.catalog, "summary")
-    if recorded_command(summary) != command:
-        return set()
-    return {paths.catalog, summary, *(beside(summary, name) for name in paths.tables)}
-
-
-def recorded_command(table: Path) -> str:
-    """Empty unless cluster-cli wrote the table."""
-    try:
-        return str((read_tables(table)[0].record or {}).get("command", ""))
-    except ClusterError:
-        return ""
+    @classmethod
+    def read(cls, path: Path) -> "Receipt | None":
+        try:
+            with path.open("rb") as file:
+                head: dict[str, Any] = json.loads(file.readline())
+                if head["layout"] > LAYOUT:
+                    return None
+                rows = np.load(file)
+            summary = [Column(name, rows[f"f{i}"], *about) for i, (name, *about) in enumerate(head["columns"])]
+            origins = [Origin(*origin) for origin in head.get("origins", ())]
+            report = Report(head["facts"], summary)
+            return cls(origins, head["digests"], head.get("earlier", {}), head["recipe"], report)
+        except (OSError, EOFError, ValueError, KeyError, TypeError):
+            return None
 
 
-def write_receipt(paths: Paths, recipe: str, report: Report, stage: Callable[[Path], Path]) -> None:
-    """Once the outputs' drafts are written."""
-    head = {
-        "layout": LAYOUT,
-        "recipe": recipe,
-        "digests": {_name(path, paths): _digest(stage(path)) for path in paths.all},
-        "facts": report.facts,
-        "columns": [(column.name, column.unit, column.ucd, column.description) for column in report.summary],
-    }
-    with stage(receipt_path(paths)).open("wb") as file:
-        file.write(json.dumps(head).encode() + b"\n")
-        np.save(file, np.rec.fromarrays([column.values for column in report.summary]))
+def receipt_beside(table: Path) -> Path:
+    named = beside(table, "resume")
+    return named.parent / FOLDER / named.stem
 
 
-def read_receipt(paths: Paths) -> Receipt | None:
-    try:
-        with receipt_path(paths).open("rb") as file:
-            head: dict[str, Any] = json.loads(file.readline())
-            if head["layout"] != LAYOUT:
-                return None
-            rows = np.load(file)
-        summary = [Column(name, rows[f"f{i}"], *about) for i, (name, *about) in enumerate(head["columns"])]
-        return Receipt(head["recipe"], head["digests"], Report(head["facts"], summary))
-    except (OSError, EOFError, ValueError, KeyError, TypeError):
-        return None
+def name_in(folder: Path, output: Path) -> str:
+    return os.path.relpath(output.parent.resolve() / output.name, folder.resolve())
 
 
-def _name(output: Path, paths: Paths) -> str:
-    return os.path.relpath(output, paths.catalog.parent)
+def draft_digests(folder: Path, outputs: Iterable[Path], stage: Callable[[Path], Path]) -> dict[str, str]:
+    return {name_in(folder, path): digest(stage(path)) for path in outputs}
 
 
-def _digest(path: Path) -> str:
+def digest(path: Path) -> str:
     """Of a file or of a folder's files; empty if there is none."""
     if path.is_dir():
-        contents = [(part.name, _digest(part)) for part in sorted(path.iterdir())]
+        contents = [(part.name, digest(part)) for part in sorted(path.iterdir())]
         return hashlib.sha256(ascii(contents).encode()).hexdigest()
     if not path.is_file():
         return ""

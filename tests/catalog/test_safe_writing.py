@@ -88,3 +88,10 @@ with staged(True) as stage:
     assert len([*old.parent.iterdir()]) == 2
     discard_drafts([old])
     assert [*old.parent.iterdir()] == [old]
+
+
+def test_the_drafts_of_a_live_run_are_not_discarded(old):
+    with staged(overwrite=True) as stage:
+        stage(old).write_text("new")
+        discard_drafts([old])
+    assert old.read_text() == "new"

@@ -33,6 +33,18 @@ def facts_of(result, status=0):
     return [json.loads(line) for line in result.stdout.splitlines()]
 
 
+def statuses(result, status=0):
+    return [facts["status"] for facts in facts_of(result, status)]
+
+
+def assert_refused(run, *words):
+    """The command asks for --overwrite, and changes no file."""
+    before = contents(".")
+    result = run(*words)
+    assert result.exit_code == 1 and "--overwrite" in result.stderr, result.output
+    assert contents(".") == before
+
+
 def assert_same_tables(one, other, rtol=1e-9):
     one, other = Table.read(one), Table.read(other)
     assert one.colnames == other.colnames

@@ -14,9 +14,9 @@ import pytest
 from astropy.table import Table
 
 from cluster_cli.methods.kmeans import KMeans
-from cluster_cli.survey import receipts
+from cluster_cli.survey import resuming
 from cluster_cli.survey.inputs import distinct_stems
-from tests.survey.survey_support import contents, facts_of, write_fields
+from tests.survey.survey_support import contents, facts_of, statuses, write_fields
 
 KMEANS = "kmeans", "-k", 3
 
@@ -24,10 +24,6 @@ KMEANS = "kmeans", "-k", 3
 @pytest.fixture
 def fields(run):
     return write_fields(".", 3)
-
-
-def statuses(result, status=0):
-    return [facts["status"] for facts in facts_of(result, status)]
 
 
 def test_a_field_is_the_same_alone_in_a_batch_and_on_a_worker(run, fields):
@@ -111,7 +107,7 @@ def test_resume_redoes_exactly_what_is_not_whole_and_current(run, monkeypatch):
     run(*command)
     expected = contents("out")
     Path("out/f000.kmeans.summary.ecsv").unlink()
-    Path("out/f001.kmeans.fits").write_bytes(expected["f001.kmeans.fits"][:-1] + b"x")
+    Path("out/f001.kmeans.fits").unlink()
     Path("out/.cluster-cli/f002.kmeans.resume").write_text("{")
     os.utime(fields[3], (0, 0))
     assert statuses(run(*command, "--resume")) == ["done"] * 3 + ["skipped"] * 3
@@ -123,7 +119,7 @@ def test_resume_redoes_exactly_what_is_not_whole_and_current(run, monkeypatch):
     os.utime(fields[5], ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
     assert statuses(run(*command, "--resume")) == ["skipped"] * 5 + ["done"]
     assert statuses(run(*command, "--resume", "--seed", 1)) == ["done"] * 6
-    monkeypatch.setattr(receipts, "LAYOUT", receipts.LAYOUT + 1)
+    monkeypatch.setattr(resuming, "__version__", "9.0")
     assert statuses(run(*command, "--resume", "--seed", 1)) == ["done"] * 6
 
 

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,7 @@ from sklearn.metrics import adjusted_rand_score
 from cluster_cli.sky.sphere import chord, normalised, unit_vectors
 from cluster_cli.survey import field
 from cluster_cli.survey.tiles import analysis, gathering, healpix, sums, survey
+from cluster_cli.survey.tiles.scratch import scratch_folder
 from tests.support import partition, real_catalog
 from tests.survey.survey_support import assert_same_in_parts, facts_of, mock_table
 
@@ -198,6 +201,25 @@ def test_scratch_files_go_after_a_failure_and_after_a_kill(run, catalog):
     result = run("mst", catalog, "--length", "1arcmin", "--use-z", *TILES)
     assert result.exit_code == 1 and "have none" in result.stderr
     assert [path.name for path in Path().iterdir()] == [catalog]
+
+
+def test_a_second_run_leaves_the_scratch_folder_of_a_live_one(run, catalog):
+    with scratch_folder(Path("field.mst.summary.ecsv")) as live:
+        (live / "rows-0").touch()
+        assert run("mst", catalog, "--length", "1arcmin", *TILES).exit_code == 0
+        assert (live / "rows-0").exists()
+    assert not list(Path().glob(".*"))
+
+
+def test_the_scratch_folder_of_a_killed_run_goes_with_its_lock(run, catalog):
+    script = """
+import os, pathlib
+from cluster_cli.survey.tiles.scratch import scratch_folder
+with scratch_folder(pathlib.Path("field.mst.summary.ecsv")):
+    os._exit(9)
+"""
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 9 and list(Path().glob(".*"))
+    assert run("mst", catalog, "--length", "1arcmin", *TILES).exit_code == 0 and not list(Path().glob(".*"))
 
 
 def test_tiles_are_widened_rather_than_countless(run, catalog, small_tasks, monkeypatch):

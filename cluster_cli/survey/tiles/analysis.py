@@ -1,13 +1,10 @@
 """The plan for one large catalog, which is the same on local processes and on a Dask cluster."""
 
-import glob
-import shutil
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -17,36 +14,32 @@ from cluster_cli.pipeline import Run
 from cluster_cli.report.summary import Summary
 from cluster_cli.sky.lengths import Length
 from cluster_cli.sky.redshifts import depth_scale
+from cluster_cli.survey.order import depends_on_tiles
 from cluster_cli.survey.tiles import IN_PARTS
 from cluster_cli.survey.tiles.fragments import Stitched
 from cluster_cli.survey.tiles.gathering import LARGEST_WHOLE, gather
 from cluster_cli.survey.tiles.healpix import order_for
+from cluster_cli.survey.tiles.scratch import scratch_folder
 from cluster_cli.survey.tiles.survey import TASK_GALAXIES, Survey
 from cluster_cli.survey.workers import Workers
+
+_WIDEST = "60deg"  # gives HEALPix's 12 base pixels
 
 
 @contextmanager
 def analysed_in_tiles(run: Run, job: Job, tile_size: str | None, workers: Workers) -> Iterator[Analysis]:
     """The analysis's new columns are read from scratch files, which last as long as the context."""
-    order = order_for(Length.parse(tile_size).degrees) if tile_size else 0
-    with _scratch(run.paths.summary or run.paths.catalog) as folder:
+    tile_size = tile_size or _WIDEST
+    order = order_for(Length.parse(tile_size).degrees)
+    if depends_on_tiles(job):
+        job = replace(job, options=f"{job.options} --tile-size {shlex.quote(tile_size)}".strip())
+    with scratch_folder(run.paths.summary or run.paths.catalog) as folder:
         survey = Survey.of(run, job, order, folder, workers.for_load(run.catalog.n_rows > 2 * TASK_GALAXIES))
         if job.adds_depth:
             survey = _in_depth(survey)
         module, function = IN_PARTS[job.method.name]
         stitched = getattr(import_module(f"{__package__}.{module}"), function)(job.method, survey, job.seed)
         yield _concluded(run, job, survey, stitched)
-
-
-@contextmanager
-def _scratch(output: Path) -> Iterator[Path]:
-    """A hidden folder beside the output, where workers can reach it. That of a killed run is removed."""
-    folder, prefix = output.absolute().parent, f".{output.name[-200:]}.tiles-"
-    folder.mkdir(parents=True, exist_ok=True)
-    for stale in folder.glob(f"{glob.escape(prefix)}*"):
-        shutil.rmtree(stale, ignore_errors=True)
-    with TemporaryDirectory(prefix=prefix, dir=folder, ignore_cleanup_errors=True) as scratch:
-        yield Path(scratch)
 
 
 def _in_depth(survey: Survey) -> Survey:
