@@ -12,7 +12,7 @@ from cluster_cli.arrays import Bools, Floats
 from cluster_cli.catalog.positions import read_columns, read_positions
 from cluster_cli.catalog.reading import Catalog
 from cluster_cli.catalog.schema import ID_CLUSTER, PMEM, SEP, UNUSABLE_ROW, Columns
-from cluster_cli.catalog.selection import Selection
+from cluster_cli.catalog.selection import Selection, columns_and_settings
 from cluster_cli.catalog.writing import free_names
 from cluster_cli.errors import ClusterError, UsageError
 from cluster_cli.methods.base import Clustering, Method, on_rows
@@ -25,6 +25,7 @@ from cluster_cli.sky.redshifts import one_per_cluster
 from cluster_cli.sky.sphere import ra_dec
 
 SCALES = ("none", "range", "std")
+NO_REDSHIFTS = "No redshifts were found, so positions alone were used; name their column with --z or --cz."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +48,8 @@ class Settings:
             raise UsageError("--scale applies only to --columns")
         if chosen.columns and (self.use_z or chosen.ra or chosen.dec or chosen.z or chosen.cz):
             raise UsageError("--columns clusters plain numbers, so it takes no --ra, --dec, --z, --cz or --use-z")
+        if chosen.columns and (chosen.angle_unit or chosen.frame or chosen.z_phot):
+            raise UsageError("--columns clusters plain numbers, so it takes no --angle-unit, --frame or --z-phot")
         if self.cosmology != Cosmology():
             self.cosmology.check()
 
@@ -89,7 +92,7 @@ class Galaxies:
 
     field: Field
     usable: Bools
-    chosen: Mapping[str, Any]  # the columns that were read, by role
+    chosen: Mapping[str, Any]  # the columns that were read, by role, and any unit, frame and constant error
     notes: tuple[str, ...]
 
 
@@ -147,7 +150,7 @@ def conclude(
     in_catalog = clustering.among(usable, UNUSABLE_ROW)
     wanted = wanted or new_columns(field, in_catalog, on_rows(summary.separations, usable))
     added = free_names(catalog, wanted)
-    notes = [*galaxies.notes, *_redshift_notes(field), *clustering.notes]
+    notes = [*galaxies.notes, *_redshift_notes(field, job), *clustering.notes]
     if taken := [(old.name, free.name) for old, free in zip(wanted, added, strict=True) if old.name != free.name]:
         olds, frees = (", ".join(names) for names in zip(*taken, strict=True))
         notes.append(f"The input already has {olds}; this run's values are in {frees}.")
@@ -183,6 +186,7 @@ def run_record(
 ) -> dict[str, Any]:
     """Holds no output path, thread count or time, so that equal runs write equal files."""
     tangent_point = None
+    columns, reading = columns_and_settings(chosen)
     if isinstance(field, SkyField):
         # A method that models redshifts uses them unless it says otherwise.
         shared = {
@@ -197,10 +201,10 @@ def run_record(
         "version": __version__,
         "command": job.command(name),
         "method": job.method.name,
-        "parameters": {**resolved, **shared, "seed": job.seed},
+        "parameters": {**resolved, **shared, **reading, "seed": job.seed},
         "seed": job.seed,
         "tangent_point": tangent_point,
-        "columns": dict(chosen),
+        "columns": columns,
         "label_column": label_column,
     }
 
@@ -211,7 +215,13 @@ def _require_some(usable: Bools, what: str) -> Bools:
     return usable
 
 
-def _redshift_notes(field: Field) -> list[str]:
+def lacks_redshifts(field: Field) -> bool:
+    return isinstance(field, SkyField) and (field.z is None or bool(np.isnan(field.z).all()))
+
+
+def _redshift_notes(field: Field, job: Job) -> list[str]:
+    if job.needs_redshifts and lacks_redshifts(field):
+        return [NO_REDSHIFTS]
     if isinstance(field, SkyField) and field.z is not None and one_per_cluster(field.points, field.z):
         return ["The redshifts are one value per cluster, as in a member table, so they give no dispersions."]
     return []

@@ -13,12 +13,12 @@ from numpy.typing import ArrayLike, NDArray
 from cluster_cli.analysis import Job, analyse
 from cluster_cli.catalog.readers.npy import tables_of_arrays
 from cluster_cli.catalog.reading import open_catalog
-from cluster_cli.catalog.selection import Selection
+from cluster_cli.catalog.selection import FRAMES, Selection
 from cluster_cli.catalog.writing import as_table
 from cluster_cli.errors import UsageError
 from cluster_cli.kernels.threads import MAX_THREADS, using_threads
 from cluster_cli.methods.base import Method
-from cluster_cli.methods.checks import require_between
+from cluster_cli.methods.checks import require_between, require_choice
 from cluster_cli.sky.cosmology import DEFAULT_COSMOLOGY, Cosmology
 
 
@@ -46,9 +46,13 @@ def cluster(
     *,
     ra: str | None = None,
     dec: str | None = None,
+    angle_unit: str | None = None,
+    frame: str | None = None,
     z: str | None = None,
     cz: str | None = None,
     z_err: str | float | None = None,
+    z_phot: str | None = None,
+    z_phot_err: str | float | None = None,
     hdu: str | int | None = None,
     use_z: bool = False,
     columns: Sequence[str] = (),
@@ -59,8 +63,9 @@ def cluster(
 ) -> Result:
     """Run `method` on a file or a table, which is left unchanged. The keywords are the commands' options."""
     require_between("threads", threads, 1, MAX_THREADS)
-    error, table = (None if value is None else str(value) for value in (z_err, hdu))
-    selection = Selection(ra=ra, dec=dec, z=z, cz=cz, z_err=error, hdu=table, columns=tuple(columns))
+    require_choice("frame", frame or "icrs", FRAMES)
+    error, phot_error, table = (None if value is None else str(value) for value in (z_err, z_phot_err, hdu))
+    selection = Selection(ra, dec, z, cz, error, table, tuple(columns), z_phot, phot_error, angle_unit, frame)
     job = Job(method, selection=selection, use_z=use_z, scale=scale, cosmology=Cosmology(cosmology), seed=seed)
     path = Path(source) if isinstance(source, str | os.PathLike) else None
     with using_threads(threads):

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from cluster_cli import progress
-from cluster_cli.analysis import Settings, fit, load
+from cluster_cli.analysis import NO_REDSHIFTS, Settings, fit, lacks_redshifts, load
 from cluster_cli.arrays import Ints
 from cluster_cli.catalog.formats import output_format
 from cluster_cli.catalog.reading import Catalog, open_catalog
@@ -140,6 +140,8 @@ def compare(catalog: Catalog, contest: Contest) -> Comparison:
     truth = None if truth is None else truth[galaxies.usable]
     if isinstance(field, SkyField) and contest.no_z:
         field = replace(field, z=None, z_err=None)
+    elif lacks_redshifts(field):
+        notes.append(NO_REDSHIFTS)
     elif isinstance(field, SkyField) and field.z is not None and one_per_cluster(field.points, field.z):
         notes.append("The redshifts are one value per cluster, which gives the answer away; see --no-z.")
 

@@ -1,7 +1,7 @@
 """Reading a result back: a labelled catalog, its record and the tables beside it."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -82,14 +82,16 @@ class LabelledFile:
         """The run's own result; or with other columns, or no summary, the groups of the labels alone."""
         from cluster_cli.analysis import Settings, load  # It brings numba, which scoring does without.
 
-        selection = self.selection if asked == Selection() else asked
+        selection = self._selection(asked)
         parameters = self.record.get("parameters", {})
         scale = parameters.get("scale", "none") if selection.columns else "none"
         cosmology = Cosmology(parameters.get("cosmology", DEFAULT_COSMOLOGY))
         galaxies = load(self.catalog, Settings(selection=selection, scale=scale, cosmology=cosmology))
         name = self.label_column(labels)
         groups = read_groups(self.catalog, name)[galaxies.usable]
-        is_as_run = name == self.record.get("label_column") and selection == self.selection
+        is_as_run = name == self.record.get("label_column") and selection == self._selection(Selection())
+        # A summary whose record names no frame is in that of the columns, and would not lie on converted positions.
+        is_as_run &= galaxies.chosen.get("frame") == parameters.get("frame")
         if not (is_as_run and self.summary_path):
             return view_of_groups(self.path.name, name, galaxies.field, groups)
 
@@ -105,11 +107,13 @@ class LabelledFile:
             method, tables = f"{method} in parts", {}
         return View(self.path.name, method, galaxies.field, groups, summary, tables, parameters)
 
-    @property
-    def selection(self) -> Selection:
-        """The columns that the run read."""
-        chosen: dict[str, Any] = self.record.get("columns", {})
-        return replace(Selection(**chosen), columns=tuple(chosen.get("columns", ())))
+    def _selection(self, asked: Selection) -> Selection:
+        """What is not asked for is as the run read it."""
+        if asked.columns:
+            return asked
+        if asked == Selection() and (plain := self.record.get("columns", {}).get("columns")):
+            return Selection(columns=tuple(plain))
+        return asked.following(self.record, self.catalog.names)
 
 
 def _open_table(path: Path) -> Catalog:

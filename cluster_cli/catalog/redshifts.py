@@ -1,183 +1,101 @@
-"""Choosing the redshift column, and the one rule for which of its values are missing."""
+"""Reading redshifts and their errors, with the one rule for which values are missing."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from cluster_cli.arrays import Floats
 from cluster_cli.catalog import naming
-from cluster_cli.catalog.cells import is_blank, parse_number, parse_numbers
-from cluster_cli.catalog.naming import RedshiftName
-from cluster_cli.catalog.selection import Selection
-from cluster_cli.catalog.table import Catalog, Heading, listed
-from cluster_cli.errors import ClusterError, UsageError
+from cluster_cli.catalog.table import Catalog, Heading
 from cluster_cli.sky.cosmology import LIGHT_SPEED, MAX_REDSHIFT
 
-_MAX_MEDIAN_REDSHIFT = 8.0  # Galaxies' z-band magnitudes lie above this.
-_MIN_MEDIAN_VELOCITY = 50.0  # km/s; V-band magnitudes lie below this.
-_NINES = (99_999.0, 999_999.0)
-
-
-class AmbiguousRedshiftError(ClusterError):
-    pass
+NINES = (99_999.0, 999_999.0)
+_NO_VELOCITY = (*NINES, -1, -9, -9.9, -9.99, -9.999, -99, -99.9, -99.99, -99.999, -999, -999.9, -999.99, -1000, -9999)
+_FASTEST_APPROACH = 1500.0  # km/s; the record, in the Virgo cluster, is about 1000.
+_SPECTROSCOPIC_ERROR = 1e-4  # in z / (1 + z), where none is stated
 
 
 @dataclass(frozen=True)
-class RedshiftColumns:
+class Limits:
+    """The two columns of a 68% interval: its ends, or else their distances from the redshift."""
+
+    low: str
+    high: str
+    are_offsets: bool
+
+    def half_width(self, catalog: Catalog, rows: slice) -> Floats:
+        low, high = catalog.numbers(self.low, rows), catalog.numbers(self.high, rows)
+        return (abs(low) + high) / 2 if self.are_offsets else np.where(low > -1, high - low, np.nan) / 2
+
+
+@dataclass(frozen=True)
+class RedshiftColumn:
     name: str
     is_velocity: bool
-    error: str | float | None = None  # A column, or one error in redshift for every row.
+    error: str | float | Limits | None = None  # A column, or one error in redshift for every row.
+    is_photometric: bool = False
 
-    @property
-    def chosen(self) -> dict[str, str]:
-        error = {"z_err": self.error} if isinstance(self.error, str) else {}
-        return {"cz" if self.is_velocity else "z": self.name, **error}
+    def chosen(self, role: str) -> dict[str, Any]:
+        error = [self.error.low, self.error.high] if isinstance(self.error, Limits) else self.error
+        return {"cz" if self.is_velocity else role: self.name} | ({} if error is None else {f"{role}_err": error})
 
     def read(self, catalog: Catalog, rows: slice) -> tuple[Floats, Floats | None]:
         """Redshifts and their errors, NaN where missing."""
-        z = self._redshifts(catalog.heading(self.name), catalog.numbers(self.name, rows))
-        if not isinstance(self.error, str):
+        z, heading = self.redshifts(catalog, rows), catalog.heading(self.name)
+        if isinstance(self.error, Limits):
+            errors = self.error.half_width(catalog, rows) * self._per_unit(heading)
+        elif isinstance(self.error, str):
+            errors = catalog.numbers(self.error, rows)
+            errors *= self._per_unit(catalog.heading(self.error), heading)
+        else:
             return z, None if self.error is None else np.where(np.isnan(z), np.nan, self.error)
-        errors = catalog.numbers(self.error, rows)
-        errors *= self._per_unit(catalog.heading(self.error), catalog.heading(self.name))
         errors[~((errors > 0) & (errors < 9)) | np.isnan(z)] = np.nan
         return z, errors
 
-    def _redshifts(self, heading: Heading, values: Floats) -> Floats:
-        """Blank, zero, negative, beyond any galaxy's, or a run of nines: all mean that there is none."""
-        nines = np.isin(values, _NINES) if self.is_velocity else (values > 9.899) & (values < 10)
-        values *= self._per_unit(heading)
-        values[nines | ~((values > 0) & (values < MAX_REDSHIFT))] = np.nan
+    def redshifts(self, catalog: Catalog, rows: slice) -> Floats:
+        """Blank, zero, -1, a run of nines, or beyond any galaxy's either way: all mean that there is none."""
+        values = catalog.numbers(self.name, rows)
+        if self.is_velocity:
+            with np.errstate(over="ignore"):  # Single precision, as the file may have rounded them to.
+                is_code = np.isin(values.astype(np.float32), np.array(_NO_VELOCITY, np.float32))
+        else:
+            is_code = (values > 9.899) & (values < 10)
+        values *= self._per_unit(catalog.heading(self.name))
+        least = 0 if self.is_photometric else -_FASTEST_APPROACH / LIGHT_SPEED
+        values[is_code | (values == 0) | ~((values > least) & (values < MAX_REDSHIFT))] = np.nan
         return values
+
+    def sample(self, catalog: Catalog) -> Floats:
+        return np.concatenate([self.redshifts(catalog, rows) for rows in catalog.sample_rows])
 
     def _per_unit(self, *headings: Heading) -> float:
         km_per_s = next(filter(None, map(naming.km_per_s_per_unit, headings)), float(self.is_velocity))
         return km_per_s / LIGHT_SPEED if km_per_s else 1.0
 
 
-def choose_redshifts(catalog: Catalog, selection: Selection, notes: list[str]) -> RedshiftColumns | None:
-    """None where the catalog has no redshifts. Columns that were passed over are explained in `notes`."""
-    if selection.z and selection.cz:
-        raise UsageError("give --z or --cz, not both")
-    if name := selection.z or selection.cz:
-        choice: RedshiftName | None = _named(catalog, name, is_velocity=bool(selection.cz))
-    else:
-        choice = _likeliest(catalog, notes)
-    if not choice:
-        return None
-    if choice.heading.is_text:
-        text = catalog.column(choice.heading.name, catalog.sample_rows[0])
-        if len(unread := text[np.isnan(parse_numbers(np.asarray(text))) & ~is_blank(text)]):
-            notes.append(f"cells of {choice.heading.name} such as {str(unread[0])[:20]!r} count as missing redshifts")
-    return RedshiftColumns(choice.heading.name, choice.is_velocity, _error(catalog, choice, selection.z_err))
+@dataclass(frozen=True)
+class Redshifts:
+    """One column; or for each galaxy the better of two, with an error that shows which kind it is."""
+
+    main: RedshiftColumn
+    photometric: RedshiftColumn | None = None
+    scatter: float = np.nan  # in z / (1 + z), of the photometric redshifts that state no error
+
+    @property
+    def chosen(self) -> dict[str, Any]:
+        return self.main.chosen("z") | (self.photometric.chosen("z_phot") if self.photometric else {})
+
+    def read(self, catalog: Catalog, rows: slice) -> tuple[Floats, Floats | None]:
+        if not self.photometric:
+            return self.main.read(catalog, rows)
+        z, errors = _with_errors(*self.main.read(catalog, rows), _SPECTROSCOPIC_ERROR)
+        rough, rough_errors = _with_errors(*self.photometric.read(catalog, rows), self.scatter)
+        is_better = np.isnan(z) | (rough_errors < errors)
+        z[is_better], errors[is_better] = rough[is_better], rough_errors[is_better]
+        return z, errors
 
 
-def _named(catalog: Catalog, name: str, is_velocity: bool) -> RedshiftName:
-    """The user's word is taken, unless the values cannot be what it says."""
-    heading = catalog.heading(name)
-    is_velocity = is_velocity or bool(naming.km_per_s_per_unit(heading))
-    if not is_velocity and naming.has_other_unit(heading):
-        raise ClusterError(f"--z {heading.name} is in {naming.unit_of(heading)}, so it is no redshift")
-    typical = _typical(catalog.sample(name))
-    if not is_velocity and typical > _MAX_MEDIAN_REDSHIFT:
-        raise ClusterError(f"--z {heading.name} is typically {typical:.4g}: no redshift; --cz takes velocities")
-    if is_velocity and typical < 1:
-        raise ClusterError(f"--cz {heading.name} is typically {typical:.4g}: no velocity; --z takes redshifts")
-    return RedshiftName(heading, is_velocity)
-
-
-def _likeliest(catalog: Catalog, notes: list[str]) -> RedshiftName | None:
-    """The best-named column whose values bear it out."""
-    candidates = naming.redshift_names(catalog.headings)
-    doubts = []
-    for rank in sorted({rank for rank, _ in candidates}):
-        rivals = []
-        for candidate in (candidate for its_rank, candidate in candidates if its_rank == rank):
-            if doubt := _doubt(catalog, candidate):
-                doubts.append(f"{candidate.heading.name} is not taken for a redshift: {doubt}")
-            else:
-                rivals.append(candidate)
-        if rivals:
-            return _better(catalog, rivals, notes)
-    notes += doubts[:2]
-    return None
-
-
-def _doubt(catalog: Catalog, candidate: RedshiftName) -> str:
-    """Why a column is not what its name suggests; empty if it may be."""
-    heading = candidate.heading
-    has_velocity_unit = bool(naming.km_per_s_per_unit(heading))
-    if naming.unit_of(heading) and not (candidate.is_velocity and has_velocity_unit):
-        return f"it is in {heading.unit or naming.unit_of(heading)}"
-    if heading.ucd.lower().startswith(("phot", "pos", "phys.abund", "stat.error")):
-        return f"its UCD is {heading.ucd}"
-    values = catalog.sample(heading.name)
-    if np.isnan(typical := _typical(values)):
-        return "every value is missing"
-    if candidate.is_velocity:
-        return "" if has_velocity_unit or typical > _MIN_MEDIAN_VELOCITY else "its values look like magnitudes"
-    if heading.dtype.kind in "iu":
-        return "it holds whole numbers"
-    if typical > _MAX_MEDIAN_REDSHIFT:
-        return f"its values are typically {typical:.4g}"
-    if len(np.unique(values[values < -0.02])) > max(3, 0.1 * len(np.unique(values[values > 0]))):
-        return "it has many negative values"
-    if (bands := _beside_z(catalog, heading, "ri")) and 1 / 3 < typical / _typical(bands[1]) < 3:
-        return "it is a flux beside r and i"
-    return "it is a coordinate beside X and Y" if _is_cartesian(catalog, heading, values) else ""
-
-
-def _typical(values: Floats) -> float:
-    """The median of the distinct positive values, in which a sentinel counts only once; NaN if none."""
-    distinct = np.unique(values[values > 0])
-    distinct = distinct[~np.isin(distinct.round(1), (9.9, 10, 99, 99.9, 100, 999, 9999, *_NINES))]
-    return float(distinct[len(distinct) // 2]) if len(distinct) else np.nan
-
-
-def _beside_z(catalog: Catalog, heading: Heading, letters: str) -> list[Floats]:
-    """Samples of the columns with these one-letter names, if all are there and the heading is a plain z."""
-    names = {naming.plain_name(h): h.name for h in catalog.headings if h.is_scalar and h.dtype.kind == "f"}
-    is_whole = naming.plain_name(heading) == "z" and set(letters) <= names.keys()
-    return [catalog.sample(names[letter]) for letter in letters] if is_whole else []
-
-
-def _is_cartesian(catalog: Catalog, heading: Heading, z: Floats) -> bool:
-    """Whether X, Y, Z are a unit vector, or lengths of one scale that is too large for redshifts."""
-    if not (axes := _beside_z(catalog, heading, "xy")):
-        return False
-    across = np.hypot(*axes)
-    is_unit_vector = np.mean(abs(np.hypot(across, z) - 1) < 1e-3) > 0.9
-    return bool(is_unit_vector or (_typical(z) > 2 and _typical(across) < 20 * _typical(z)))
-
-
-def _better(catalog: Catalog, rivals: list[RedshiftName], notes: list[str]) -> RedshiftName:
-    """A spectroscopic redshift beats photometric ones if it covers nearly as many galaxies."""
-    if len(rivals) == 1:
-        return rivals[0]
-    names = [rival.heading.name for rival in rivals]
-    values = [catalog.sample(name) for name in names]
-    if all(np.array_equal(values[0], other, equal_nan=True) for other in values):
-        return rivals[0]
-    counts = [np.count_nonzero((z > 0) & (z < 9)) for z in values]
-    spectroscopic = [index for index, rival in enumerate(rivals) if not rival.is_photometric]
-    if len(spectroscopic) == 1 and counts[spectroscopic[0]] >= 0.9 * max(counts) > 0:
-        taken = names.pop(spectroscopic[0])
-        notes.append(f"took the spectroscopic redshift {taken} over {listed(names)}; --z chooses")
-        return rivals[spectroscopic[0]]
-    option = "--cz" if rivals[0].is_velocity else "--z"
-    raise AmbiguousRedshiftError(f"several columns could be the redshift ({listed(names)}); choose with {option}")
-
-
-def _error(catalog: Catalog, choice: RedshiftName, given: str | float | None) -> str | float | None:
-    if given is None:
-        heading = naming.error_of(choice.heading, catalog.headings)
-        return heading.name if heading else None
-    value = parse_number(str(given))
-    is_column_number = isinstance(given, str) and given.isdecimal() and 1 <= value <= len(catalog.names)
-    if np.isnan(value) or is_column_number:
-        return catalog.heading(str(given)).name
-    if choice.is_velocity and value >= 1:
-        value /= LIGHT_SPEED
-    if not 0 <= value < 1:
-        raise UsageError(f"--z-err {given} is neither a column nor an error in redshift, from 0 to 1")
-    return value
+def _with_errors(z: Floats, stated: Floats | None, otherwise: float) -> tuple[Floats, Floats]:
+    errors = otherwise * (1 + z)
+    return z, errors if stated is None else np.where(np.isnan(stated), errors, stated)

@@ -56,6 +56,7 @@ def _gather(facts: dict[str, Any], path: Path, selection: "Selection") -> None:
     from cluster_cli.catalog.overview import overview
     from cluster_cli.catalog.positions import choose_columns
     from cluster_cli.catalog.reading import choose_table, read_tables
+    from cluster_cli.catalog.selection import columns_and_settings
 
     tables = read_tables(path)
     facts["format"] = tables[0].format
@@ -71,7 +72,8 @@ def _gather(facts: dict[str, Any], path: Path, selection: "Selection") -> None:
         return
     columns = choose_columns(catalog, selection, need_redshifts=False)
     seen = overview(catalog, columns)
-    facts |= {"columns": columns.chosen, **asdict(seen), "extent": seen.extent}
+    names, settings = columns_and_settings(columns.chosen)
+    facts |= {"columns": names, **({"parameters": settings} if settings else {}), **asdict(seen), "extent": seen.extent}
     facts["n_skipped"] = catalog.n_rows - seen.n_usable
 
 
@@ -88,7 +90,9 @@ def _lines(facts: dict[str, Any]) -> "Iterator[tuple[str, str]]":
     if facts.get("record"):
         yield "Made by", str(facts["record"].get("command"))
     if "columns" in facts:
-        yield "Read as", ", ".join(f"{role} = {name}" for role, name in facts["columns"].items())
+        chosen = facts["columns"] | facts.get("parameters", {})
+        shown = {role: " to ".join(value) if isinstance(value, list) else value for role, value in chosen.items()}
+        yield "Read as", ", ".join(f"{role} = {value}" for role, value in shown.items())
     if "n_usable" not in facts:
         return
     yield "Rows", f"{facts['n_usable']:,} usable, {facts['n_skipped']:,} unusable"

@@ -37,9 +37,15 @@ threads_option = click.option(
 selection_options = _group(
     click.option("--ra", metavar="COL", help="The right ascension column, by name or number."),
     click.option("--dec", metavar="COL", help="The declination column."),
+    click.option(
+        "--angle-unit", type=click.Choice(["deg", "hours", "rad"]), help="Of bare numbers; hours are of RA alone."
+    ),
+    click.option("--frame", type=click.Choice(["icrs", "fk5", "fk4", "galactic"]), help="Where the file does not say."),
     click.option("--z", metavar="COL", help="The redshift column."),
     click.option("--cz", metavar="COL", help="A velocity column, in place of --z."),
     click.option("--z-err", metavar="COL|VALUE", help="The redshifts' errors."),
+    click.option("--z-phot", metavar="COL", help="Photometric redshifts, for the galaxies with no --z."),
+    click.option("--z-phot-err", metavar="COL|VALUE", help="Their errors."),
     hdu_option,
     click.option("--columns", metavar="A,B,...", callback=_split_names, help="Cluster these columns, with no sky."),
 )

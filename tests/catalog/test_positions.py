@@ -221,7 +221,7 @@ def test_a_magnitude_called_z_does_not_hide_the_redshift():
 
 
 def test_missing_redshifts_follow_one_rule():
-    z = [0.1, 7.5, np.nan, 0, -1, -99, -0.001, 9.99, 9.9999, 99, np.inf]
+    z = [0.1, 7.5, np.nan, 0, -1, -99, -0.01, 9.99, 9.9999, 99, np.inf]
     read = positions(Table({"ra": RA[:11], "dec": DEC[:11], "z": z}), z_err=0.01)
     assert np.isfinite(read.z).tolist() == np.isfinite(read.z_err).tolist() == [True] * 2 + [False] * 9
     assert read.usable.all()
@@ -239,12 +239,6 @@ def test_an_ambiguous_redshift_stops_only_a_run_that_needs_it():
         positions(table, need_redshifts=True)
     with pytest.raises(UsageError, match="not both"):
         positions(table, z="zcmb", cz="zhelio")
-
-
-def test_spectroscopic_beats_photometric_only_where_it_is_as_complete():
-    assert positions(sky(photoz=Z + 0.01, specz=Z), True).chosen["z"] == "specz"
-    with pytest.raises(ClusterError, match="photoz, specz"):
-        positions(sky(photoz=Z + 0.01, specz=np.where(Z > 0.2, Z, -1)), True)
 
 
 def test_our_own_output_is_read_as_its_input_was(tmp_path):

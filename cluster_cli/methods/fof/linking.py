@@ -6,16 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from cluster_cli.arrays import Floats, Ints
+from cluster_cli.arrays import Bools, Floats, Ints
 from cluster_cli.kernels.components import link_cylinders
 from cluster_cli.kernels.threads import map_chunks
 from cluster_cli.methods.fof.density import Density
 from cluster_cli.sky.cosmology import Cosmology
 from cluster_cli.sky.field import SkyField
+from cluster_cli.sky.precision import is_photometric
 from cluster_cli.sky.sphere import CHUNK
 
 # G times 10^15 solar masses, in Mpc (km/s)^2. No link is longer than a halo of that mass allows.
 _LARGEST_HALO_GM = 4.30092e6
+
+
+def linkable(galaxies: SkyField, spectra_only: bool) -> Bools:
+    """The galaxies that have a distance, which a blueshift does not give."""
+    assert galaxies.z is not None
+    if spectra_only and galaxies.z_err is not None:
+        return (galaxies.z > 0) & ~is_photometric(galaxies.z, galaxies.z_err)
+    return galaxies.z > 0
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,7 @@ class LinkingRule:
     cosmology: Cosmology
     parameters: Mapping[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    spectra_only: bool = False
 
     def cylinders(self, z: Floats) -> tuple[Floats, Floats, Floats]:
         """Comoving distances in Mpc, and the linking lengths: across in radians, and along in Mpc."""
@@ -40,19 +50,18 @@ class LinkingRule:
         return distances, across / distances, along
 
     def link(self, galaxies: SkyField) -> Ints:
-        """Each galaxy's group, counting lone ones. A galaxy with no redshift is alone."""
+        """Each galaxy's group, counting lone ones. A galaxy that is not `linkable` is alone."""
         z = galaxies.z
         assert z is not None
-        known = z > 0
+        known = linkable(galaxies, self.spectra_only)
         if not known.any():
             return np.arange(len(z))
-        linked = link_cylinders(self._known_cylinders(galaxies, z))
+        linked = link_cylinders(self._known_cylinders(galaxies, z, np.flatnonzero(known)))
         groups = np.cumsum(~known) - 1
         groups[known] = linked + (groups[-1] + 1)
         return groups
 
-    def _known_cylinders(self, galaxies: SkyField, z: Floats) -> Floats:
-        rows = np.flatnonzero(z > 0)
+    def _known_cylinders(self, galaxies: SkyField, z: Floats, rows: Ints) -> Floats:
         cylinders = np.empty((len(rows), 6))
 
         def fill(start: int, stop: int) -> None:

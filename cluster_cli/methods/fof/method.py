@@ -12,7 +12,7 @@ from cluster_cli.errors import ClusterError, UsageError
 from cluster_cli.methods.base import Clustering, Method
 from cluster_cli.methods.checks import require_between
 from cluster_cli.methods.fof.density import Density
-from cluster_cli.methods.fof.linking import LinkingRule
+from cluster_cli.methods.fof.linking import LinkingRule, linkable
 from cluster_cli.methods.fof.photometric import looks_photometric
 from cluster_cli.sky.field import Field, SkyField
 from cluster_cli.sky.footprint import sky_area
@@ -59,11 +59,14 @@ class FriendsOfFriends(Method):
                 "or link on the sky alone with `mst --length`"
             )
         notes = []
+        spectra_only = not looks_photometric(sample.take(known))
+        known = linkable(sample, spectra_only)
         if not known.all():
             count = f"{'' if len(known) == n_total else 'about '}{np.mean(~known) * n_total:,.0f}"
-            notes.append(f"Galaxies with no redshift ({count} of {n_total:,}) are left as field galaxies.")
+            what = "no redshift" if np.isnan(sample.z[~known]).all() else "no spectroscopic redshift above zero"
+            notes.append(f"Galaxies with {what} ({count} of {n_total:,}) are left as field galaxies.")
         observed = sample.take(known)
-        if looks_photometric(observed):
+        if not spectra_only:
             notes.append("The redshifts look photometric: their errors break groups apart. `find` allows for them.")
 
         area = self.area
@@ -82,7 +85,7 @@ class FriendsOfFriends(Method):
             "density": "estimated" if self.density is None else np.asarray(self.density).tolist(),
             "min_members": self.min_members,
         }
-        return LinkingRule(self.b0, self.r0, density, sample.cosmology, parameters, tuple(notes))
+        return LinkingRule(self.b0, self.r0, density, sample.cosmology, parameters, tuple(notes), spectra_only)
 
     def _given_density(self) -> Density:
         rows = np.array([(1.0, self.density)] if np.isscalar(self.density) else self.density, dtype=float)

@@ -61,7 +61,7 @@ class Survey:
         unusable = unusable_notes(sum((Counter(piece.unusable) for piece in pieces), Counter[str]()))
         galaxies = Shelf([piece.volume for piece in pieces])
         if not galaxies.count:
-            raise ClusterError(f"no usable position in {columns.ra} and {columns.dec}: {'; '.join(unusable)}")
+            raise ClusterError(f"no usable position in {columns.coordinates}: {'; '.join(unusable)}")
         orders, keys = zip(*(piece.cover for piece in pieces), strict=True)
         tile_order, corners = covering(np.concatenate(keys), min(orders), MOST_TILES)
         widened = f"Tiles are wider than --tile-size, which would make over {MOST_TILES:,} of them."
@@ -116,11 +116,13 @@ class Survey:
         return field.degrees(length)
 
     def _middle_redshifts(self) -> Floats:
-        """The two whose mean is the median: first their leading digits, then among those that have them."""
-        volumes, ranks = self.store.galaxies.volumes, self.count - self.n_without_z - np.array([1, 0])
+        """The middle two of those above zero: first their leading digits, then among those that have them."""
+        volumes = self.store.galaxies.volumes
+        tallies = self.workers.map(partial(_tally_redshifts, None), volumes)
+        ranks = sum(int(counts.sum()) for _, counts in tallies) - np.array([1, 0])
         if not ranks[1]:
             return np.empty(0)
-        coarse, before = _ranked(self.workers.map(partial(_tally_redshifts, None), volumes), ranks // 2)
+        coarse, before = _ranked(tallies, ranks // 2)
         exact, _ = _ranked(self.workers.map(partial(_tally_redshifts, coarse), volumes), ranks // 2 - before)
         return exact.view(np.float64)
 
