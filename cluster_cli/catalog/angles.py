@@ -65,13 +65,14 @@ def unpacked(numbers: Floats, is_ra: bool) -> Floats:
 
 
 def are_packed(ra: Floats, dec: Floats) -> bool:
-    """Whether numbers too large for degrees, and for hhmm.m and ddmm, nearly all read as hhmmss.s and ddmmss.s."""
+    """Whether nearly all read as hhmmss.s and ddmmss.s, and some are too large for degrees or for hhmm.m."""
     is_filled = (ra > 0) & np.isfinite(dec)
     ra, dec = ra[is_filled], dec[is_filled]
     is_large = (ra > 2400) | ((ra > 360) & (abs(dec) > 9000))
     is_valid = np.isfinite(unpacked(ra, True) + unpacked(dec, False))
-    n_invalid = len(np.unique(ra[~is_valid]))  # Sentinels take few values.
-    return bool(2 * np.sum(is_large & is_valid) > is_valid.sum() >= 20 * (n_invalid - 1))
+    n_valid = np.count_nonzero(is_valid)
+    n_large, n_invalid = (len(np.unique(ra[rows])) for rows in (is_large & is_valid, ~is_valid))
+    return bool(n_large > min(4, n_valid / 2) and n_invalid <= 1 + n_valid / 20)  # Sentinels take few values.
 
 
 def _parsed(catalog: Catalog, name: str, rows: slice, bare_degrees: float, sexagesimal_degrees: float) -> Floats:

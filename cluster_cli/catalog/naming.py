@@ -130,7 +130,8 @@ def old_equinox(heading: Heading) -> str:
 
 def is_galactic(heading: Heading) -> bool:
     name = plain_name(heading)
-    if _LONGITUDE.fullmatch(name) or _LATITUDE.fullmatch(name) or name in ("l", "b", "ldeg", "bdeg"):
+    is_letter = re.fullmatch(r"(?i)(.*\.)?[lb](_?deg)?", without_unit(heading))
+    if is_letter or _LONGITUDE.fullmatch(name) or _LATITUDE.fullmatch(name):
         return True
     return ucd_words(heading)[0].startswith("pos.gal") and not (_RA.match(name) or _DEC.match(name))
 

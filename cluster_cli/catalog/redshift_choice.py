@@ -64,6 +64,8 @@ def choose_redshifts(catalog: Catalog, selection: Selection, notes: list[str]) -
     error, rough_error = selection.z_err, selection.z_phot_err
     if main is rough:
         is_rough = error is None and main.name.is_photometric
+        if rough_error is not None and not is_rough:
+            notes.append(f"--z-phot-err is not used, since {main} is the only redshift; see --z-phot and --z-err")
         return Redshifts(_with_error(catalog, main.name, rough_error if is_rough else error))
 
     if not named and rough_error is None and _is_photometric_error(catalog, main.name, error):

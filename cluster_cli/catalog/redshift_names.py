@@ -11,11 +11,11 @@ from cluster_cli.catalog.table import Heading
 _SPELLINGS = {
     "spec": "s sp spe spect spectro spectroscopic",
     "phot": "p ph photo photometric",
-    "hel": "h helio heliocentric sun",
+    "hel": "h helio heliocentric",
     "obs": "observed",
     "gal": "galaxy",
     "median": "med 50 500",
-    "v": "vel velocity rv hrv",
+    "v": "vel velocity rv hrv hrvel",
     "rad": "radial",
     "err": "e d error sig sigma std unc uncertainty",
     "low": "l lo lower min inf int1",
@@ -37,13 +37,13 @@ _PLAIN = {"best": 0, "spec": 1, "value": 2, "final": 2, "app": 2, "gal": 2, "rvz
 _SECONDARY = dict.fromkeys(("true", "cos", "1", "2", "cluster", "group", "host", "lens"), _DOUBTFUL)
 _OF_REDSHIFTS = {"z": 0, "redshift": 0} | _PLAIN | _STANDARDS_OF_REST | _ESTIMATES | _PHOTOMETRIC | _SECONDARY
 _OF_VELOCITIES = _VELOCITIES | _PLAIN | _STANDARDS_OF_REST | {"kms": 0}
-_OF_VELOCITIES |= dict.fromkeys(("r", "rad", "opt", "los", "lsr"), 1) | dict.fromkeys(("sys", "rec"), 3)
+_OF_VELOCITIES |= dict.fromkeys(("r", "rad", "opt", "los", "lsr", "sun"), 1) | dict.fromkeys(("sys", "rec"), 3)
 _OF_ERRORS = {"err", "low", "high", "68"}
 _VOCABULARY = {*_SAME_AS, *_OF_REDSHIFTS, *_OF_VELOCITIES, *_OF_ERRORS}
 
 # Words that make it a thing said of a redshift, or of the z band.
 _ANOTHER_QUANTITY = re.compile(
-    r"mag|flux|flag|qual|warn|conf|prob|odds|risk|chi|weight|type|class|source|origin|prec|area|width|bias|diff|delta"
+    r"mag|flux|flag|qual|warn|conf|prob|odds|risk|chi|weight|type|class|origin|prec|area|width|bias|diff|delta"
     r"|offset|scatter|err|mass|sfr|depth|snr|^(\d+|i?var|rms|rel|bin|id|ref|num|n|q|w|wt|use|has|is|log|lim|age)$"
 )
 _UNMISTAKABLE = re.compile(r"(redshift|photo?z|specz|zspec|zphot)")
@@ -86,7 +86,7 @@ def _as_redshift(heading: Heading) -> RedshiftName | None:
     rank = None if _is_another_quantity(heading, words) else _redshift_rank(words)
     if has_ucd and "meta.main" in ucd:
         rank = 0
-    if rank is None and len(_VELOCITIES.keys() & words) == 1 and _OF_VELOCITIES.keys() >= {*words}:
+    if rank is None and _is_velocity(words):
         return RedshiftName(heading, True, is_spectroscopic=True, rank=sum(map(_OF_VELOCITIES.__getitem__, words)))
     if rank is not None or has_ucd:
         is_photometric = ucd[0].endswith("redshift.phot") or not {*_PHOTOMETRIC, *_ESTIMATES}.isdisjoint(words)
@@ -100,7 +100,7 @@ def _as_redshift(heading: Heading) -> RedshiftName | None:
 
 def _redshift_rank(words: tuple[str, ...]) -> int | None:
     """A lone z is also a band, a height and a metallicity, so a strange word beside it needs a telling one too."""
-    if {"z", "redshift", "bpz"}.isdisjoint(words):
+    if {"z", "redshift", "bpz"}.isdisjoint(words) or words.count("z") > 1:
         return None
     is_of_a_kind = not {"spec", *_PHOTOMETRIC, *_ESTIMATES}.isdisjoint(words)
     if not (is_of_a_kind or "redshift" in words or _OF_REDSHIFTS.keys() >= {*words}):
@@ -109,6 +109,11 @@ def _redshift_rank(words: tuple[str, ...]) -> int | None:
     if {*words} - {"z", "redshift"} in ({"mean"}, {"median"}):  # As likely a group's.
         return _DOUBTFUL
     return rank - 1 if "best" in words and is_of_a_kind else rank
+
+
+def _is_velocity(words: tuple[str, ...]) -> bool:
+    """Most that is called V is a rotation, a dispersion (sV) or a band, so no strange word is allowed."""
+    return len(_VELOCITIES.keys() & words) == 1 and _OF_VELOCITIES.keys() >= {*words} and words[0] != "spec"
 
 
 def _is_another_quantity(heading: Heading, words: tuple[str, ...]) -> bool:

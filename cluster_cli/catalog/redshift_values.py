@@ -7,7 +7,7 @@ import numpy as np
 from cluster_cli.arrays import Floats
 from cluster_cli.catalog import naming
 from cluster_cli.catalog.redshift_names import RedshiftName, sibling
-from cluster_cli.catalog.redshifts import NINES
+from cluster_cli.catalog.redshifts import NINES, RedshiftColumn
 from cluster_cli.catalog.table import Catalog, Heading
 
 MAX_MEDIAN_REDSHIFT = 8.0  # Galaxies' z-band magnitudes lie above this.
@@ -23,7 +23,8 @@ def doubt(catalog: Catalog, candidate: RedshiftName) -> str:
     if heading.ucd.lower().startswith(("phot", "pos", "phys.abund", "stat.error")):
         return f"its UCD is {heading.ucd}"
     values = catalog.sample(heading.name)
-    if np.isnan(middle := typical(values)):
+    is_blueshift = RedshiftColumn(heading.name, candidate.is_velocity).sample(catalog) < 0
+    if np.isnan(middle := typical(np.where(is_blueshift, -values, values))):
         return "every value is missing"
     if candidate.is_velocity:
         return "" if has_velocity_unit or middle > _MIN_MEDIAN_VELOCITY else "its values look like magnitudes"

@@ -68,7 +68,9 @@ class SkyField:
         if not length.is_physical:
             return length.degrees
         if self.z is None or not np.any(self.z > 0):
-            raise ClusterError(f"a length of {length} needs redshifts; name them with --z or --cz, or give an angle")
+            raise ClusterError(
+                f"a length of {length} needs redshifts above zero; name them with --z or --cz, or give an angle"
+            )
         return length.mpc / float(self.cosmology.mpc_per_degree(float(np.median(self.z[self.z > 0]))))
 
     def distance(self, length: Length) -> float:

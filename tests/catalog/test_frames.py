@@ -36,7 +36,10 @@ def assert_true_positions(read, degrees=1e-7):
         (FK5(equinox="J1975"), {"column_meta": {"frame": "fk5", "equinox": "J1975.000"}}),
         *(("fk4", {"meta": meta}) for meta in ({"RADESYS": "FK4"}, {"EQUINOX": 1950.0}, {"EPOCH": 1950})),
         (FK5(equinox="J2010"), {"meta": {"RADECSYS": "FK5", "EQUINOX": 2010.0}}),
-        *(("galactic", {"names": names}) for names in ("GLON GLAT", "l b", "gal_l gal_b", "LII BII", "_Glon _Glat")),
+        *(
+            ("galactic", {"names": names})
+            for names in ("GLON GLAT", "l b", "c.l c.b", "gal_l gal_b", "LII BII", "_Glon _Glat")
+        ),
         ("galactic", {"names": "l b", "meta": {"RADESYS": "ICRS", "EQUINOX": 2000}}),
         *(
             ("icrs", {"meta": meta})
@@ -101,6 +104,18 @@ def test_packed_angles(tmp_path):
     text = "ra,dec\n" + "".join(f"{ra},{dec}\n" for ra, dec in zip(ras, decs, strict=True))
     assert_true_positions(positions(saved(tmp_path, text)), 1e-6)
     assert positions(saved(tmp_path, text + "-999,-999\n")).usable.sum() == 40
+
+
+def test_packed_angles_that_mostly_lie_just_past_ra_zero():
+    seconds = np.arange(1.0, 41)
+    read = positions(Table({"ra": np.where(seconds > 30, 235_900 + seconds, seconds), "dec": -seconds}))
+    np.testing.assert_allclose(read.ra, seconds / 240 + np.where(seconds > 30, 359.75, 0))
+
+
+@pytest.mark.parametrize("frame", ["galactic", "fk4", FK5(equinox="J1975")])
+def test_a_saved_sky_coord(tmp_path, frame):
+    Table({"place": TRUE.transform_to(frame)}).write(tmp_path / "saved.ecsv")
+    assert_true_positions(positions(tmp_path / "saved.ecsv"))
 
 
 def test_a_sign_on_the_minutes_or_seconds(tmp_path):

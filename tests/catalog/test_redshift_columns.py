@@ -40,7 +40,7 @@ SURVEYS = {
     "NED": "Redshift_Points Redshift_Flag Redshift:z Redshift_Uncertainty:err",
     "VizieR": "q_zspec b_zphot e_zmag zspec:z e_zspec:err",
     "SDSS": "z:mag z_err redshift:z",
-    "RadVel": "Vmag Vmax Vrot RadVel:v",
+    "RadVel": "Vmag sV Vmax Vrot RadVel:v",
     "Cosmicflows": "Vpec Vls:v",
     "Local Volume": "V1 VLG:v",
 }
@@ -66,6 +66,7 @@ def test_a_surveys_redshift_and_error_are_found_in_any_order(survey):
 
 DECOYS = "mag_z zmag z_mag_mean FLUX_Z z_psf A_z r_z i-z z-H M_z zApFlux z_phot_err photoz_risk_best z_phot_l68 q_z "
 DECOYS += "z_spec_flag ZWARN z_min zmax Z_gas vz pos_z size zone z_photo_quality redshift_err delta_z_phot ez_z025"
+DECOYS += " zz Z_sun"
 
 
 @pytest.mark.parametrize("name", DECOYS.split())
@@ -135,6 +136,12 @@ def test_blueshifts_are_velocities_and_codes_are_not(dtype):
     real, codes = [-730, -258, -16.5, -2, 1100], [0, -1, -9, -9.99, -99, -99.9, -999, -9999, -32768, 99999]
     read = positions(sky(cz=np.resize(real + codes, N).astype(dtype)))
     np.testing.assert_allclose(read.z[:15] * LIGHT_SPEED, real + [np.nan] * 10)
+
+
+def test_a_group_that_approaches_as_a_whole_has_redshifts():
+    for columns in ({"cz": -400 * Z}, {"z": -400 * Z / LIGHT_SPEED}):
+        np.testing.assert_allclose(positions(sky(**columns)).z * LIGHT_SPEED, -400 * Z)
+    assert positions(sky(V=Z - 21)).z is None
 
 
 def test_only_a_spectrum_shows_a_blueshift():

@@ -55,7 +55,7 @@ class FriendsOfFriends(Method):
         """The rule for a survey of `n_total` galaxies, from its `sample_rows`."""
         if sample.z is None or not np.any(known := sample.z > 0):
             raise ClusterError(
-                "fof needs redshifts and there are none; name their column with --z or --cz, "
+                "fof needs redshifts above zero and there are none; name their column with --z or --cz, "
                 "or link on the sky alone with `mst --length`"
             )
         notes = []
