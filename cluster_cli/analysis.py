@@ -83,6 +83,7 @@ class Job(Settings):
         return self.use_z and not self.method.models_redshifts
 
     def command(self, name: str) -> str:
+        name = f"./{name}" if name.startswith("-") and name != "-" else name  # Or it would be read as an option.
         return f"cluster-cli {self.method.name} {shlex.quote(name)} {self.options}".strip()
 
 

@@ -11,6 +11,7 @@ from astropy.table import Table
 from numpy.typing import ArrayLike, NDArray
 
 from cluster_cli.analysis import Job, analyse
+from cluster_cli.catalog.changes import watching
 from cluster_cli.catalog.readers.npy import tables_of_arrays
 from cluster_cli.catalog.reading import open_catalog
 from cluster_cli.catalog.selection import FRAMES, Selection
@@ -68,12 +69,15 @@ def cluster(
     selection = Selection(ra, dec, z, cz, error, table, tuple(columns), z_phot, phot_error, angle_unit, frame)
     job = Job(method, selection=selection, use_z=use_z, scale=scale, cosmology=Cosmology(cosmology), seed=seed)
     path = Path(source) if isinstance(source, str | os.PathLike) else None
-    with using_threads(threads):
+    with using_threads(threads), watching(path) as require_unchanged:
         catalog = open_catalog(path or _as_astropy(source), selection)
         analysis = analyse(catalog, job, path.name if path else "-")
+        require_unchanged()  # To read the mapped pages of a file that has shrunk would kill the process.
+        labelled = catalog.to_table(analysis.added)
+        require_unchanged()
     record = analysis.record
     return Result(
-        catalog.to_table(analysis.added),
+        labelled,
         as_table(analysis.summary, record),
         {name: as_table(side_table, record) for name, side_table in analysis.tables.items()},
         record["label_column"],

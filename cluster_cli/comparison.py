@@ -11,6 +11,7 @@ import numpy as np
 from cluster_cli import progress
 from cluster_cli.analysis import NO_REDSHIFTS, Settings, fit, lacks_redshifts, load
 from cluster_cli.arrays import Ints
+from cluster_cli.catalog.changes import watching
 from cluster_cli.catalog.formats import output_format
 from cluster_cli.catalog.reading import Catalog, open_catalog
 from cluster_cli.catalog.safe import check_outputs, staged
@@ -126,7 +127,9 @@ def run(source: Path, contest: Contest, table: Path, figure: Path, overwrite: bo
     format = output_format(table, None)
     check_figure_path(figure)
     check_outputs([table, figure], [source], overwrite)
-    comparison = compare(open_catalog(source, contest.settings.selection), contest)
+    with watching(source) as require_unchanged:
+        comparison = compare(open_catalog(source, contest.settings.selection), contest)
+        require_unchanged()
     with staged(overwrite) as stage:
         write_table(comparison.table(), stage(table), format, None)
         write_comparison(source.name, comparison.views(), stage(figure))

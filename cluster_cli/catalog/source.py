@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from cluster_cli.catalog.formats import STANDARD_STREAM
 from cluster_cli.errors import ClusterError
-from cluster_cli.memory import memory_limit
+from cluster_cli.memory import exceeds_memory, memory_limit
 
 _SMALL_FILE = 1 << 22  # Below this, one read is quicker than mapping.
 _PACKERS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ": "lzma"}
@@ -90,6 +90,8 @@ class Source:
             raise ClusterError(f"truncated: {claim} needs {size:,} bytes, but the file has {self.size:,}")
 
     def check_unpacked(self, size: int) -> None:
+        if size <= _ALWAYS_UNPACKED and not exceeds_memory(2 * size):
+            return
         limit = min(memory_limit() // 2, max(_ALWAYS_UNPACKED, _MAX_PACKING * self.size))
         if size > limit:
             raise ClusterError(

@@ -11,7 +11,7 @@ from cluster_cli.analysis import Analysis, analyse
 from cluster_cli.catalog.changes import watching
 from cluster_cli.catalog.safe import check_outputs, discard_drafts, staged
 from cluster_cli.errors import ClusterError, UsageError
-from cluster_cli.memory import memory_limit
+from cluster_cli.memory import exceeds_memory
 from cluster_cli.pipeline import Report, Run
 from cluster_cli.survey.order import Order
 from cluster_cli.survey.plan import require_dask_extra
@@ -85,7 +85,7 @@ def _analysed(order: Order, run: Run, workers: Workers) -> AbstractContextManage
 
         return nullcontext(analyse_groups(run.catalog, job, order.source.name, plan.group_by, workers))
     asked = "--tile-size" if plan.tile_size else "--scheduler" if plan.scheduler and not order.in_batch else ""
-    if asked or run.catalog.n_rows * BYTES_PER_GALAXY > memory_limit():
+    if asked or exceeds_memory(run.catalog.n_rows * BYTES_PER_GALAXY):
         if what := obstacle(job):
             cause = f"{what} needs the whole catalog at once and cannot be split into tiles"
             if asked:

@@ -143,6 +143,12 @@ def test_a_range_and_a_negated_flag_are_recorded_as_typed(run, galaxies):
     assert labels_and_record(run, *words.split())[1]["command"] == f"cluster-cli {words}"
 
 
+def test_a_name_like_an_option_replays(run, galaxies):
+    galaxies.write("-30.fits")
+    labels, record = labels_and_record(run, "kmeans", "./-30.fits", "-k", 3)
+    assert labels_and_record(run, *shlex.split(record["command"])[1:], "--overwrite") == (labels, record)
+
+
 @pytest.mark.parametrize(("word", "option"), spellings("mock"))
 def test_a_mock_s_recorded_parameters_make_it_again(run, word, option):
     assert run("mock", "m.fits", "-n", 200, word, *([] if option.is_flag else [MOCK_VALUES[word]])).exit_code == 0

@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 from astropy.table import Table
 
-from cluster_cli import pipeline
+from cluster_cli import api, comparison, pipeline
 from cluster_cli.catalog import source
+from cluster_cli.errors import ClusterError
+from cluster_cli.methods.kmeans import KMeans
 from cluster_cli.survey import field
 from tests.survey.survey_support import statuses
 
@@ -78,6 +80,21 @@ def test_a_part_replaced_or_added_fails_the_run(run, monkeypatch, part):
     Path("parts/more").symlink_to("../linked")
     before(monkeypatch, field, "_analysed", lambda: renamed("new.parquet", part))
     assert_nothing_written(run(*MST, "parts"))
+
+
+def test_compare_fails_too(run, monkeypatch):
+    write("old.fits", 1)
+    write("new.fits", 2)
+    before(monkeypatch, comparison, "load", lambda: renamed("new.fits", "old.fits"))
+    assert_nothing_written(run("compare", "old.fits", "--truth", "HALF", "--methods", "mst", "--out-dir", "out"))
+
+
+def test_the_python_call_fails_too(run, monkeypatch):
+    write("old.fits", 1)
+    write("new.fits", 2)
+    before(monkeypatch, KMeans, "fit", lambda: renamed("new.fits", "old.fits"))
+    with pytest.raises(ClusterError, match="changed during the run"):
+        api.cluster("old.fits", KMeans(2))
 
 
 def test_a_log_in_the_folder_is_no_change(run, monkeypatch):

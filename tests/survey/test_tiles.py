@@ -191,7 +191,7 @@ def test_what_cannot_be_split_says_so(run, catalog, command, cause):
 
 
 def test_a_catalog_beyond_memory_is_tiled_unasked_or_refused(run, catalog, monkeypatch):
-    monkeypatch.setattr(field, "memory_limit", lambda: 100_000)
+    monkeypatch.setattr(field, "exceeds_memory", lambda size: size > 100_000)
     assert "n_tiles" in facts_of(run("mst", catalog, "--length", "1arcmin", "--json"))[0]
     assert "would not fit in memory" in facts_of(run("gap", catalog, "--json"), 1)[0]["error"]
 

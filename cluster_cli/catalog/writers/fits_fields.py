@@ -128,7 +128,7 @@ def _free_integer(table: Catalog, index: int) -> int:
     limits = np.iinfo(heading.dtype)
     free = set(range(limits.min, limits.min + 128) if limits.min else range(limits.max - 254, limits.max + 1))
     for piece in table.scan(index):
-        values = np.ma.compressed(piece)
+        values = np.ma.compressed(joined(piece.tolist()) if heading.is_ragged else piece)
         free -= set(values[(values >= min(free, default=0)) & (values <= max(free, default=0))].tolist())
     if not free:
         raise ClusterError(f"column {heading.name} leaves no value for FITS to mark nulls; use --format ecsv")

@@ -17,6 +17,8 @@ CONTROLS = "".join(map(chr, range(1, 32)))  # But for NUL, with which NumPy pads
 
 
 def has_nulls(catalog: Catalog, index: int) -> bool:
+    if catalog.headings[index].is_ragged:
+        return any(nulls_of(cell).any() for piece in catalog.scan(index) for cell in piece)
     return any(nulls_of(piece).any() for piece in catalog.scan(index))
 
 

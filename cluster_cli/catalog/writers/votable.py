@@ -6,7 +6,6 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from cluster_cli.catalog.cells import nulls_of
 from cluster_cli.catalog.table import RECORD_KEY, Catalog, Heading, Labelled
 from cluster_cli.catalog.writers import votable_xml
 from cluster_cli.catalog.writers.values import cells, filled, has_nulls, joined_rows, nested_obstacle, short_pieces
@@ -36,10 +35,7 @@ def obstacle(catalog: Catalog, index: int) -> str:
 
 
 def _has_blank_items(catalog: Catalog, index: int) -> bool:
-    heading = catalog.headings[index]
-    if heading.is_ragged:
-        return any(nulls_of(cell).any() for piece in catalog.scan(index) for cell in piece)
-    return bool(heading.shape) and has_nulls(catalog, index)
+    return not catalog.headings[index].is_scalar and has_nulls(catalog, index)
 
 
 def write(table: Labelled, file: BinaryIO) -> None:
