@@ -27,9 +27,9 @@ def points_and_start():
 
 
 def our_em(data):
-    from cluster_cli.kernels.expectation import BLOCK, weighted_sums
     from cluster_cli.kernels.tree import build_tree
     from cluster_cli.methods.gmm.em import step
+    from cluster_cli.methods.gmm.expectation import BLOCK, weighted_sums
     from cluster_cli.methods.gmm.mixture import Space, packed
 
     points, *start = data

@@ -41,7 +41,7 @@ def _scored(fit, data):
 
 
 def our_iterations(points, k):
-    from cluster_cli.kernels.kmeans import Lloyd
+    from cluster_cli.methods.kmeans.fitting import Lloyd
 
     return lambda: Lloyd(points).fit(points[:k], 0, ITERATIONS).centres
 

@@ -5,10 +5,10 @@ from functools import partial
 import numpy as np
 
 from benchmarks.harness import Case
-from cluster_cli.kernels.flat_climb import SUPPORT
 from cluster_cli.kernels.tree import build_tree
 from cluster_cli.methods.meanshift import MeanShift
-from cluster_cli.methods.meanshift.landscape import EXACT_UP_TO, Landscape, Leg, Smoothing
+from cluster_cli.methods.meanshift.flat_kernel import SUPPORT
+from cluster_cli.methods.meanshift.kde import EXACT_UP_TO, Landscape, Leg, Smoothing
 from cluster_cli.sky.field import SkyField, TableField
 from cluster_cli.sky.mock import MockSettings, mock_catalog
 

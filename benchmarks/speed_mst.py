@@ -15,7 +15,7 @@ def million():
 
 
 def ours(points):
-    from cluster_cli.kernels.spanning import spanning_tree
+    from cluster_cli.methods.mst.spanning import spanning_tree
 
     return lambda: float(spanning_tree(points)[1].sum())
 

@@ -17,7 +17,7 @@ from cluster_cli.catalog.writing import free_names
 from cluster_cli.errors import ClusterError, UsageError
 from cluster_cli.methods.base import Clustering, Method, on_rows
 from cluster_cli.methods.checks import require_between, require_choice
-from cluster_cli.methods.in_depth import deepened, fit_in_depth, flattened
+from cluster_cli.methods.line_of_sight import deepened, fit_in_depth, flattened
 from cluster_cli.report.summary import Summary, summarise
 from cluster_cli.sky.cosmology import Cosmology
 from cluster_cli.sky.field import Field, SkyField, TableField

@@ -5,7 +5,7 @@ import sys
 FIRST_USE = """
 import gc, weakref
 import numpy as np
-from cluster_cli.kernels.spanning import spanning_tree
+from cluster_cli.methods.mst.spanning import spanning_tree
 
 def work():
     points = np.random.default_rng(0).random((100, 2))

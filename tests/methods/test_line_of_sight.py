@@ -3,8 +3,8 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from cluster_cli.errors import ClusterError
-from cluster_cli.methods.in_depth import fit_in_depth
 from cluster_cli.methods.kmeans import KMeans
+from cluster_cli.methods.line_of_sight import fit_in_depth
 from cluster_cli.sky.field import SkyField
 from cluster_cli.sky.redshifts import depth_scale, one_per_cluster
 

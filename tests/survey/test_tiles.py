@@ -74,7 +74,7 @@ def test_a_mixture_in_parts_is_the_one_machine_fit(run, catalog, small_tasks):
 
 
 def test_k_means_restarts_on_the_same_sample_in_parts(run, catalog, small_tasks, monkeypatch):
-    monkeypatch.setattr("cluster_cli.methods.kmeans.RESTART_ROWS", 500)
+    monkeypatch.setattr("cluster_cli.methods.kmeans.method.RESTART_ROWS", 500)
     whole, tiled = assert_same_in_parts(run, ("kmeans", catalog, "-k", 3), TILES)
     assert tiled["inertia"] == pytest.approx(whole["inertia"], rel=1e-10)
 

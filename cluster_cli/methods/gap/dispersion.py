@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from cluster_cli.arrays import Floats, Ints
-from cluster_cli.kernels.kmeans import SETTLED, Lloyd
-from cluster_cli.kernels.seeding import seed_centres
 from cluster_cli.methods.base import Method, cluster_means
 from cluster_cli.methods.kmeans import KMeans
+from cluster_cli.methods.kmeans.fitting import SETTLED, Lloyd
+from cluster_cli.methods.kmeans.seeding import seed_centres
 from cluster_cli.sky.field import Field
 
 CLUSTERERS = ("kmeans", "gmm", "mst")
@@ -42,7 +42,7 @@ class Sweeper:
                 return np.array([fit.inertia for fit in fits])
             partitions: Iterator[Ints] = (lloyd.labels(fit.centres) for fit in fits)
         elif self.clusterer == "mst":
-            from cluster_cli.kernels.spanning import cut_into, spanning_tree
+            from cluster_cli.methods.mst.spanning import cut_into, spanning_tree
 
             ends, lengths = spanning_tree(points)
             partitions = (cut_into(ends, lengths, k) for k in ks)
@@ -54,7 +54,7 @@ class Sweeper:
 
     def within(self, points: Floats, labels: Ints) -> float:
         if self.metric != "sqeuclidean":
-            from cluster_cli.kernels.pairs import pair_dispersion
+            from cluster_cli.methods.gap.pair_distances import pair_dispersion
 
             return pair_dispersion(points, labels, self.metric)
         return float(np.sum((points - cluster_means(points, labels)[labels]) ** 2))

@@ -1,4 +1,4 @@
-"""The gap statistic (Tibshirani, Walther and Hastie 2001): the K that most beats unclustered sets."""
+"""The settings of `gap`, the sweep over K, and the labels at the K that it picks."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -7,17 +7,15 @@ import numpy as np
 
 from cluster_cli.arrays import Floats, Ints
 from cluster_cli.catalog.schema import Column, Columns
-from cluster_cli.kernels.pairs import METRICS
 from cluster_cli.kernels.threads import thread_map
 from cluster_cli.methods.base import Clustering, Method
 from cluster_cli.methods.checks import count_distinct, require_between, require_choice
 from cluster_cli.methods.gap.dispersion import CLUSTERERS, Sweeper
+from cluster_cli.methods.gap.pair_distances import METRICS
 from cluster_cli.methods.gap.ranges import MAX_K, around, default_ends, ladder
 from cluster_cli.methods.gap.references import SHAPES, Randoms, Sampler, reference_sampler
 from cluster_cli.methods.gap.rules import DEFAULT_RULE, RULES, Curve
 from cluster_cli.sky.field import Field, SkyField
-
-__all__ = ["Gap", "Randoms"]
 
 MAX_REFERENCES, MAX_RESTARTS = 10_000, 1000
 # The gap compares mean squared distances, so a random sample of a large catalog has the same curve.

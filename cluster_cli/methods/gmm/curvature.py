@@ -7,7 +7,7 @@ distribution, and lets a long one follow its great circle. A redshift coordinate
 import numpy as np
 
 from cluster_cli.arrays import Floats
-from cluster_cli.kernels.covariance import Ellipsoids
+from cluster_cli.methods.gmm.covariance import Ellipsoids
 from cluster_cli.sky.projection import DEGREES_PER_RADIAN
 from cluster_cli.sky.sphere import normalised
 

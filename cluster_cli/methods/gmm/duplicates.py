@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from cluster_cli.arrays import Bools, Floats, Ints
-from cluster_cli.kernels.expectation import ROUGH, map_shares
 from cluster_cli.kernels.tree import Tree, build_tree
 from cluster_cli.methods.gmm.em import Fit
+from cluster_cli.methods.gmm.expectation import ROUGH, map_shares
 
 _SMALLEST = 3  # galaxies in a pile
 _STRAYS = 10  # A component with this many other galaxies has a width of its own.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cluster_cli.arrays import Floats
-from cluster_cli.kernels.expectation import Gaussians, Sums
+from cluster_cli.methods.gmm.expectation import Gaussians, Sums
 from cluster_cli.methods.gmm.mixture import Mixture, Space, centred
 
 # The E step over all the galaxies, wherever they are: `weighted_sums`, whose results add over parts.

@@ -10,12 +10,12 @@ from cluster_cli import progress
 from cluster_cli.arrays import Floats, Ints, Rows, spread_rows
 from cluster_cli.catalog.schema import Columns
 from cluster_cli.errors import ClusterError, UsageError
-from cluster_cli.kernels.expectation import BLOCK, weighted_sums
 from cluster_cli.kernels.tree import build_tree
 from cluster_cli.methods.base import Clustering, Method, rank_by_size
 from cluster_cli.methods.checks import require_between, require_choice, require_distinct
 from cluster_cli.methods.gmm import bayesian
 from cluster_cli.methods.gmm.em import Expectation, finish, step
+from cluster_cli.methods.gmm.expectation import BLOCK, weighted_sums
 from cluster_cli.methods.gmm.grid import CRITERIA, Cell, Grid, bic
 from cluster_cli.methods.gmm.mixture import MODELS, Space
 from cluster_cli.methods.gmm.modes import Modes, summits

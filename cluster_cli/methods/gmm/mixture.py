@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cluster_cli.arrays import Bools, Floats
-from cluster_cli.kernels.covariance import constrained
-from cluster_cli.kernels.expectation import Gaussians
+from cluster_cli.methods.gmm.covariance import constrained
 from cluster_cli.methods.gmm.curvature import lifted, unrolled
+from cluster_cli.methods.gmm.expectation import Gaussians
 
 # Volume, shape and orientation, each Equal among the components, Variable or the Identity. mclust's order.
 MODELS = ("EII", "VII", "EEI", "VEI", "EVI", "VVI", "EEE", "VEE", "EVE", "VVE", "EEV", "VEV", "EVV", "VVV")

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cluster_cli.arrays import Floats, Ints, spread_rows
-from cluster_cli.kernels.expectation import Gaussians, map_shares
 from cluster_cli.kernels.tree import build_tree, in_input_order
+from cluster_cli.methods.gmm.expectation import Gaussians, map_shares
 from cluster_cli.methods.gmm.mixture import Mixture
 
 _OVERLAPPING = 24  # components that are heeded at one place

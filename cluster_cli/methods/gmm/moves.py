@@ -6,11 +6,11 @@ from itertools import combinations
 import numpy as np
 
 from cluster_cli.arrays import Floats, Ints
-from cluster_cli.kernels.expectation import ROUGH, Shares, map_shares
-from cluster_cli.kernels.kmeans import Lloyd
 from cluster_cli.kernels.tree import Tree, build_tree
 from cluster_cli.methods.gmm.em import Fit
+from cluster_cli.methods.gmm.expectation import ROUGH, Shares, map_shares
 from cluster_cli.methods.gmm.mixture import Space, centred, moments_of, outer_products, packed
+from cluster_cli.methods.kmeans.fitting import Lloyd
 
 SITE_LEAF = 12  # the leaf size of a tree that offers sites
 _SMALLEST_SITE = 5

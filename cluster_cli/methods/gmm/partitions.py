@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 
 from cluster_cli.arrays import Floats, Ints
-from cluster_cli.kernels.expectation import ROUGH, map_shares, weighted_sums
-from cluster_cli.kernels.kmeans import Lloyd
 from cluster_cli.kernels.tree import in_input_order
 from cluster_cli.methods.gmm.em import converge, step
+from cluster_cli.methods.gmm.expectation import ROUGH, map_shares, weighted_sums
 from cluster_cli.methods.gmm.mixture import Space
 from cluster_cli.methods.gmm.moves import k_means_start
+from cluster_cli.methods.kmeans.fitting import Lloyd
 
 
 def partitions(points: Floats, is_curved: bool, ks: Iterable[int], rng: np.random.Generator) -> Iterator[Ints]:

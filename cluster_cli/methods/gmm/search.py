@@ -11,15 +11,15 @@ from functools import cached_property, partial
 import numpy as np
 
 from cluster_cli.arrays import Bools, Floats
-from cluster_cli.kernels.expectation import ROUGH, weighted_sums
-from cluster_cli.kernels.kmeans import Lloyd
 from cluster_cli.kernels.tree import build_tree
 from cluster_cli.methods.checks import count_distinct
+from cluster_cli.methods.gmm.duplicates import Piles
 from cluster_cli.methods.gmm.em import Fit, converge, finish, step
+from cluster_cli.methods.gmm.expectation import ROUGH, weighted_sums
 from cluster_cli.methods.gmm.grid import Cell, Grid
 from cluster_cli.methods.gmm.mixture import Space, moments_of
 from cluster_cli.methods.gmm.moves import SITE_LEAF, Merges, Sites, k_means_start, split
-from cluster_cli.methods.gmm.piles import Piles
+from cluster_cli.methods.kmeans.fitting import Lloyd
 from cluster_cli.progress import Advance
 
 # Models that follow clusters of any size, yet do not overfit the poor ones, make the best scouts.

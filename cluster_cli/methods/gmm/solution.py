@@ -6,10 +6,10 @@ import numpy as np
 
 from cluster_cli.arrays import Bools, Floats, Ints
 from cluster_cli.catalog.schema import FIELD_GALAXY, ID_CLUSTER, Column, Columns
-from cluster_cli.kernels.expectation import Shares, map_shares
 from cluster_cli.kernels.tree import Tree
 from cluster_cli.methods.base import Clustering, position_columns
 from cluster_cli.methods.gmm.em import Fit
+from cluster_cli.methods.gmm.expectation import Shares, map_shares
 from cluster_cli.methods.gmm.modes import Modes
 from cluster_cli.sky.field import Field, SkyField
 from cluster_cli.sky.sphere import east_north

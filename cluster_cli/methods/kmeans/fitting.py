@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from cluster_cli.arrays import Floats, Ints
-from cluster_cli.kernels.cells import UNWEIGHTED, Cells, lumps
-from cluster_cli.kernels.lloyd import COUNT, INERTIA, LEAF, NO_LABELS, iterate, move_centres
-from cluster_cli.kernels.seeding import seed_centres
 from cluster_cli.kernels.threads import thread_map
 from cluster_cli.kernels.tree import Tree, build_tree, in_input_order
+from cluster_cli.methods.kmeans.lloyd import COUNT, INERTIA, LEAF, NO_LABELS, iterate, move_centres
+from cluster_cli.methods.kmeans.node_moments import UNWEIGHTED, Cells, lumps
+from cluster_cli.methods.kmeans.seeding import seed_centres
 
 MAX_ITERATIONS = 1000
 # Tolerances bound the centres' summed squared shifts, in units of the data's variance along one axis.

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cluster_cli.arrays import Floats, Index, Ints
-from cluster_cli.kernels.cells import Cells, weight_of
 from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.kernels.tree import MAX_DEPTH, Tree, distance2
+from cluster_cli.methods.kmeans.node_moments import Cells, weight_of
 
 LEAF = 64  # No leaf of the tree may be larger.
 _BATCH = 63  # verdicts, as the bits of one number

@@ -1,13 +1,13 @@
-"""k-means: K groups with the least summed squared distance to their centres."""
+"""The settings of `kmeans`: restarts compete on a sample, and the best is finished on every galaxy."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from cluster_cli.arrays import Floats, Ints, Rows, spread_rows
-from cluster_cli.kernels.kmeans import MAX_ITERATIONS, Fit, Lloyd
 from cluster_cli.methods.base import Clustering, Method
 from cluster_cli.methods.checks import require_between, require_distinct
+from cluster_cli.methods.kmeans.fitting import MAX_ITERATIONS, Fit, Lloyd
 from cluster_cli.sky.field import Field
 
 MAX_RESTARTS = 10_000

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cluster_cli.arrays import Floats, Ints
-from cluster_cli.kernels.cells import UNWEIGHTED, weight_of
 from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.kernels.tree import Tree, box_distance2, distance2, is_leaf
+from cluster_cli.methods.kmeans.node_moments import UNWEIGHTED, weight_of
 
 
 class _Costs(NamedTuple):

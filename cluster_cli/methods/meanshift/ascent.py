@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cluster_cli.arrays import Bools, Floats, Ints, Rows
-from cluster_cli.kernels.lattice import occupied_cells
-from cluster_cli.methods.meanshift.landscape import Landscape
+from cluster_cli.methods.meanshift.kde import Landscape
+from cluster_cli.methods.meanshift.lattice import occupied_cells
 
 
 @dataclass(frozen=True)

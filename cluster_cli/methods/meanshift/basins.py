@@ -8,13 +8,13 @@ import numpy as np
 
 from cluster_cli import progress
 from cluster_cli.arrays import Floats, Ints
-from cluster_cli.kernels.peaks import dominant_peaks
 from cluster_cli.kernels.threads import thread_map
 from cluster_cli.kernels.tree import build_tree
 from cluster_cli.methods.base import Clustering
 from cluster_cli.methods.meanshift.ascent import Ascent, Logbook
-from cluster_cli.methods.meanshift.crowds import Crowds
-from cluster_cli.methods.meanshift.landscape import KERNELS, Landscape, Smoothing
+from cluster_cli.methods.meanshift.dense_cells import Crowds
+from cluster_cli.methods.meanshift.kde import KERNELS, Landscape, Smoothing
+from cluster_cli.methods.meanshift.peaks import dominant_peaks
 
 _CHUNK, _BATCH = 1 << 12, 1 << 19  # galaxies that climb on one thread, and on all before they are logged
 

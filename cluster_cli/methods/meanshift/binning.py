@@ -3,9 +3,9 @@
 import numpy as np
 
 from cluster_cli.arrays import Floats, Ints
-from cluster_cli.kernels.climbers import GRAIN, to_grains
 from cluster_cli.kernels.jit import kernel
-from cluster_cli.kernels.lattice import crowded_cells
+from cluster_cli.methods.meanshift.lattice import crowded_cells
+from cluster_cli.methods.meanshift.trajectories import GRAIN, to_grains
 
 
 def condensed(galaxies: Floats) -> tuple[Floats, Floats]:

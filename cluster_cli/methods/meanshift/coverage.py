@@ -10,7 +10,7 @@ from cluster_cli.kernels.neighbours import nearest
 from cluster_cli.kernels.threads import thread_map
 from cluster_cli.kernels.tree import build_tree
 from cluster_cli.methods.meanshift.basins import ascend, find_basins
-from cluster_cli.methods.meanshift.landscape import Smoothing
+from cluster_cli.methods.meanshift.kde import Smoothing
 from cluster_cli.sky.field import Field
 
 SHARES = np.arange(1, 26) / 50  # the bandwidths tried, as shares of the field's range

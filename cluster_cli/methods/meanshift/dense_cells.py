@@ -11,10 +11,10 @@ from itertools import product
 import numpy as np
 
 from cluster_cli.arrays import Bools, Floats, Ints
-from cluster_cli.kernels.lattice import crowded_cells
 from cluster_cli.kernels.threads import map_chunks
 from cluster_cli.methods.meanshift.ascent import Ascent, Logbook
-from cluster_cli.methods.meanshift.landscape import Landscape
+from cluster_cli.methods.meanshift.kde import Landscape
+from cluster_cli.methods.meanshift.lattice import crowded_cells
 
 _CELLS, _MEMBERS = 1 << 11, 1 << 16  # that a thread takes at a time
 

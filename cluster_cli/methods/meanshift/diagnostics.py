@@ -3,9 +3,9 @@
 import numpy as np
 
 from cluster_cli.arrays import Floats, Ints
-from cluster_cli.kernels.climbers import to_grains
 from cluster_cli.kernels.threads import map_chunks
-from cluster_cli.methods.meanshift.landscape import MAX_STEPS, Landscape, Leg, Smoothing
+from cluster_cli.methods.meanshift.kde import MAX_STEPS, Landscape, Leg, Smoothing
+from cluster_cli.methods.meanshift.trajectories import to_grains
 from cluster_cli.sky.field import Field
 from cluster_cli.sky.lengths import Length
 

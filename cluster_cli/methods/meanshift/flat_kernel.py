@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cluster_cli.arrays import Floats, Ints
-from cluster_cli.kernels.climbers import (
+from cluster_cli.kernels.jit import inline, kernel
+from cluster_cli.kernels.tree import Tree, distance2
+from cluster_cli.methods.meanshift.trajectories import (
     GRAIN,
     PARTY,
     Climbers,
@@ -17,8 +19,6 @@ from cluster_cli.kernels.climbers import (
     move,
     offset2,
 )
-from cluster_cli.kernels.jit import inline, kernel
-from cluster_cli.kernels.tree import Tree, distance2
 
 SUPPORT = 1 + 8 * GRAIN  # a galaxy on the rim counts, however it was rounded
 _CROWD = 500  # among more galaxies than this, plain steps are tiny and the density is smooth

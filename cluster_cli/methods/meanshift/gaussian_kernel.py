@@ -11,7 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cluster_cli.arrays import Floats
-from cluster_cli.kernels.climbers import (
+from cluster_cli.kernels.jit import inline, kernel
+from cluster_cli.kernels.tree import Tree, distance2
+from cluster_cli.methods.meanshift.trajectories import (
     GRAIN,
     PARTY,
     Climbers,
@@ -24,8 +26,6 @@ from cluster_cli.kernels.climbers import (
     offset2,
     sky_radius,
 )
-from cluster_cli.kernels.jit import inline, kernel
-from cluster_cli.kernels.tree import Tree, distance2
 
 SUPPORT = 5.0  # where the kernel is cut, at 4e-6 of its peak
 _LEASH = 2.0  # how far climbers may stray before galaxies are gathered anew

@@ -6,10 +6,10 @@ import numpy as np
 
 from cluster_cli.arrays import Floats
 from cluster_cli.errors import ClusterError
-from cluster_cli.kernels import flat_climb, gaussian_climb
-from cluster_cli.kernels.climbers import GRAIN, Climbers, to_grains
-from cluster_cli.kernels.condensing import condensed
 from cluster_cli.kernels.tree import build_tree
+from cluster_cli.methods.meanshift import flat_kernel, gaussian_kernel
+from cluster_cli.methods.meanshift.binning import condensed
+from cluster_cli.methods.meanshift.trajectories import GRAIN, Climbers, to_grains
 from cluster_cli.sky.field import Field
 from cluster_cli.sky.projection import DEGREES_PER_RADIAN
 
@@ -42,7 +42,7 @@ class Kernel:
 KERNELS = {
     # Climbers that have come close to one peak share the last steps to it.
     "gaussian": Kernel(
-        gaussian_climb.SUPPORT,
+        gaussian_kernel.SUPPORT,
         stride=0.4,
         widest_cell=1 / 2,
         finest_cell=1 / 128,
@@ -52,7 +52,7 @@ KERNELS = {
     # The flat kernel's density is rough: each of its summits has many fixed points.
     # Climbers that have met go on as one.
     "flat": Kernel(
-        flat_climb.SUPPORT,
+        flat_kernel.SUPPORT,
         stride=1 / 8,
         widest_cell=1 / 4,
         finest_cell=1 / 16,
@@ -91,7 +91,7 @@ class Landscape:
         self._stride = accelerated * self.kernel.stride / (1 if smoothing.shortcuts else 5)
         if self._is_flat:
             self._tree = build_tree(galaxies, overwrite=True)
-            self._totals = flat_climb.node_totals(self._tree)
+            self._totals = flat_kernel.node_totals(self._tree)
         else:
             sources, counts = condensed(galaxies) if smoothing.shortcuts else (galaxies, np.ones(len(galaxies)))
             self._tree = build_tree(sources, overwrite=True)
@@ -100,9 +100,9 @@ class Landscape:
     def climb(self, starts: Floats, leg: Leg) -> Climbers:
         climbers = Climbers.at(starts)
         if self._is_flat:
-            flat_climb.climb_flat(self._tree, self._totals, climbers, self._radius, self._stride, leg.max_steps)
+            flat_kernel.climb_flat(self._tree, self._totals, climbers, self._radius, self._stride, leg.max_steps)
         else:
-            gaussian_climb.climb_gaussian(
+            gaussian_kernel.climb_gaussian(
                 self._tree, self._counts, climbers, self._radius, self._stride, leg.near, leg.max_steps
             )
         return climbers

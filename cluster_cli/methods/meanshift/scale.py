@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cluster_cli.arrays import Bools, Floats, spread_rows
-from cluster_cli.kernels.separations import BINS_PER_OCTAVE, Probes
+from cluster_cli.methods.meanshift.pair_counts import BINS_PER_OCTAVE, Probes
 from cluster_cli.sky.field import Field, TableField
 
 SAMPLE = 100_000  # galaxies that stand for a larger catalog, except close to a probe:

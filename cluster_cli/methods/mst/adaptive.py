@@ -8,12 +8,12 @@ from cluster_cli.arrays import Bools, Floats, Ints, spread_rows
 from cluster_cli.catalog.schema import FIELD_GALAXY
 from cluster_cli.kernels.components import Rows, connected_components, edges_parting
 from cluster_cli.kernels.neighbours import nearest
-from cluster_cli.kernels.saddles import saddles
-from cluster_cli.kernels.short_edges import ascending
-from cluster_cli.kernels.spacing import LANES, NEIGHBOURS, mean_square_spacing
 from cluster_cli.kernels.threads import map_chunks
 from cluster_cli.kernels.tree import Tree, build_tree
 from cluster_cli.methods.base import cluster_means
+from cluster_cli.methods.mst.short_edges import ascending
+from cluster_cli.methods.mst.spacing import LANES, NEIGHBOURS, mean_square_spacing
+from cluster_cli.methods.mst.watershed import saddles
 from cluster_cli.sky.field import Field, SkyField
 
 # A galaxy is as likely a member as not where the cluster doubles the field's density.

@@ -9,8 +9,8 @@ from cluster_cli.catalog.schema import Column, Columns
 from cluster_cli.errors import ClusterError
 from cluster_cli.kernels.components import LEAF_SIZE
 from cluster_cli.kernels.neighbours import nearest
-from cluster_cli.kernels.network import Network, degrees, network_within, path_sums
 from cluster_cli.kernels.tree import Tree, build_tree, in_input_order
+from cluster_cli.methods.mst.network import Network, degrees, network_within, path_sums
 
 MAX_LINKS = 10**8
 # Random points on a plane join into one web at 4.5 neighbours each.

@@ -9,12 +9,12 @@ from cluster_cli.arrays import Floats, Ints
 from cluster_cli.catalog.schema import Column, Columns
 from cluster_cli.errors import UsageError
 from cluster_cli.kernels.components import LEAF_SIZE, Rows, connected_components, link_within
-from cluster_cli.kernels.spanning import cut_into, spanning_tree
 from cluster_cli.kernels.tree import build_tree
 from cluster_cli.methods.base import Clustering, Method
 from cluster_cli.methods.checks import require_between, require_distinct
 from cluster_cli.methods.mst.adaptive import adaptive_cut
 from cluster_cli.methods.mst.centrality import centrality, web_length
+from cluster_cli.methods.mst.spanning import cut_into, spanning_tree
 from cluster_cli.sky.field import Field, SkyField
 from cluster_cli.sky.lengths import Length
 

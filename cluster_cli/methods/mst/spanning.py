@@ -12,9 +12,9 @@ import numpy as np
 from cluster_cli.arrays import Floats, Ints
 from cluster_cli.kernels.components import Rows, connected_components, find_root, row_type
 from cluster_cli.kernels.jit import inline, kernel
-from cluster_cli.kernels.short_edges import Forest, add_edge, join_short_edges
 from cluster_cli.kernels.threads import map_chunks
 from cluster_cli.kernels.tree import MAX_DEPTH, Tree, box_distance2, build_tree, distance2, is_leaf, leaves
+from cluster_cli.methods.mst.short_edges import Forest, add_edge, join_short_edges
 
 _LEAF_SIZE = 48
 _PATCH_LEAVES = 1024

@@ -7,7 +7,7 @@ import numpy as np
 from cluster_cli.arrays import Bools, Floats, Ints
 from cluster_cli.kernels.components import EDGES_A_CALL, Rows, find_root, numbered, row_type
 from cluster_cli.kernels.jit import inline, kernel
-from cluster_cli.kernels.spacing import NEIGHBOURS
+from cluster_cli.methods.mst.spacing import NEIGHBOURS
 
 # The weights in `_are_distinct`, chosen on mock fields of many richnesses, sizes and profiles.
 _LEAST_CONTRAST, _ENOUGH_EVIDENCE = 0.3, 1.9

@@ -99,7 +99,7 @@ def _draw_density(axes: Axes, scene: Scene, field: Field, stretch: Floats) -> No
 
 
 def draw_tree(axes: Axes, scene: Scene) -> None:
-    from cluster_cli.kernels.spanning import spanning_tree
+    from cluster_cli.methods.mst.spanning import spanning_tree
 
     draw_frame(axes, scene)
     draw_galaxies(axes, scene, strength=0.25)

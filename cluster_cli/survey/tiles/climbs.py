@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 
 from cluster_cli.arrays import Floats, spread_rows
-from cluster_cli.kernels.separations import Probes
 from cluster_cli.methods.base import Clustering
 from cluster_cli.methods.meanshift import MeanShift
 from cluster_cli.methods.meanshift.ascent import Ascent
 from cluster_cli.methods.meanshift.basins import ascend
-from cluster_cli.methods.meanshift.landscape import EXACT_UP_TO, Smoothing
+from cluster_cli.methods.meanshift.kde import EXACT_UP_TO, Smoothing
 from cluster_cli.methods.meanshift.method import AUTO
+from cluster_cli.methods.meanshift.pair_counts import Probes
 from cluster_cli.methods.meanshift.scale import SAMPLE, Census
 from cluster_cli.sky.lengths import Length
 from cluster_cli.survey.tiles.fragments import Part, Stitched, fragments_of

@@ -11,15 +11,15 @@ import numpy as np
 
 from cluster_cli import progress
 from cluster_cli.arrays import Floats
-from cluster_cli.kernels.expectation import BLOCK, Gaussians, Sums, weighted_sums
-from cluster_cli.kernels.kmeans import MAX_ITERATIONS, STILL, Fit, Lloyd, coast, descend
-from cluster_cli.kernels.lloyd import INERTIA
 from cluster_cli.kernels.tree import build_tree
 from cluster_cli.methods.base import Clustering, rank_by_size
 from cluster_cli.methods.checks import require_distinct
 from cluster_cli.methods.gmm import GaussianMixture
+from cluster_cli.methods.gmm.expectation import BLOCK, Gaussians, Sums, weighted_sums
 from cluster_cli.methods.gmm.solution import Solution
 from cluster_cli.methods.kmeans import KMeans
+from cluster_cli.methods.kmeans.fitting import MAX_ITERATIONS, STILL, Fit, Lloyd, coast, descend
+from cluster_cli.methods.kmeans.lloyd import INERTIA
 from cluster_cli.survey.tiles.fragments import Part, Stitched, fragments_of
 from cluster_cli.survey.tiles.healpix import Tile
 from cluster_cli.survey.tiles.shelf import Records, Shelf

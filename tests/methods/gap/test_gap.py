@@ -5,9 +5,9 @@ import pytest
 from astropy.table import Table
 from scipy.spatial.distance import pdist
 
-from cluster_cli.kernels.pairs import METRICS
 from cluster_cli.methods.gap import Gap, Randoms
 from cluster_cli.methods.gap.dispersion import Sweeper
+from cluster_cli.methods.gap.pair_distances import METRICS
 from cluster_cli.methods.gap.rules import RULES, Curve
 from cluster_cli.sky.field import SkyField, TableField
 from cluster_cli.sky.mock import MockSettings, mock_catalog

@@ -10,9 +10,9 @@ from scipy.stats import multivariate_normal, vonmises_fisher
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture as Oracle
 
-from cluster_cli.kernels.expectation import BLOCK, map_shares, weighted_sums
 from cluster_cli.kernels.tree import build_tree
 from cluster_cli.methods.gmm.em import converge, step
+from cluster_cli.methods.gmm.expectation import BLOCK, map_shares, weighted_sums
 from cluster_cli.methods.gmm.mixture import MODELS, Space, moments_of, packed
 from cluster_cli.methods.gmm.modes import Modes, summits
 from cluster_cli.methods.gmm.partitions import partitions

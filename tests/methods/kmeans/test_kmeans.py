@@ -4,10 +4,10 @@ from scipy.spatial.distance import cdist
 from sklearn import cluster
 
 from cluster_cli.errors import ClusterError
-from cluster_cli.kernels.kmeans import SETTLED, Lloyd
-from cluster_cli.kernels.seeding import seed_centres
 from cluster_cli.kernels.threads import using_threads
 from cluster_cli.methods.kmeans import KMeans
+from cluster_cli.methods.kmeans.fitting import SETTLED, Lloyd
+from cluster_cli.methods.kmeans.seeding import seed_centres
 from cluster_cli.sky.field import TableField
 from tests.support import classic
 

@@ -9,10 +9,10 @@ from sklearn.cluster import MeanShift as SklearnMeanShift
 
 from cluster_cli.arrays import spread_rows
 from cluster_cli.errors import ClusterError, UsageError
-from cluster_cli.methods.meanshift import MeanShift, basins, crowds, density, scale, tracks
+from cluster_cli.methods.meanshift import MeanShift, basins, dense_cells, density, scale, tracks
 from cluster_cli.methods.meanshift.ascent import Ascent
 from cluster_cli.methods.meanshift.basins import ascend, find_basins
-from cluster_cli.methods.meanshift.landscape import Landscape, Leg, Smoothing
+from cluster_cli.methods.meanshift.kde import Landscape, Leg, Smoothing
 from cluster_cli.report.scores import score
 from cluster_cli.sky.field import SkyField, TableField
 from cluster_cli.sky.mock import MockSettings, mock_catalog
@@ -122,7 +122,7 @@ def test_the_size_of_batches_changes_nothing(kernel, monkeypatch):
     field, _ = mock(galaxies=12_000, clusters=12, field_fraction=0.2)
     smoothing = Smoothing.of(field, 0.03, kernel)
     expected = galaxy_peaks(field.points, smoothing)
-    for module, name in [(basins, "_CHUNK"), (crowds, "_CELLS"), (crowds, "_MEMBERS")]:
+    for module, name in [(basins, "_CHUNK"), (dense_cells, "_CELLS"), (dense_cells, "_MEMBERS")]:
         monkeypatch.setattr(module, name, 70)
     monkeypatch.setattr(basins, "_BATCH", 1000)
     np.testing.assert_array_equal(galaxy_peaks(field.points, smoothing), expected)

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from cluster_cli.kernels.climbers import to_grains
-from cluster_cli.kernels.condensing import condensed
-from cluster_cli.kernels.lattice import occupied_cells
-from cluster_cli.kernels.peaks import dominant_peaks
+from cluster_cli.methods.meanshift.binning import condensed
+from cluster_cli.methods.meanshift.lattice import occupied_cells
+from cluster_cli.methods.meanshift.peaks import dominant_peaks
+from cluster_cli.methods.meanshift.trajectories import to_grains
 
 
 @pytest.mark.parametrize("radius", [0.01, 0.1, 2.0])

@@ -3,13 +3,14 @@ import pytest
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import cdist
 
-from cluster_cli.kernels import components, spanning
+from cluster_cli.kernels import components
 from cluster_cli.kernels.components import connected_components, edges_parting, link_cylinders, link_within
-from cluster_cli.kernels.short_edges import ascending
-from cluster_cli.kernels.spacing import LANES, NEIGHBOURS, mean_square_spacing
-from cluster_cli.kernels.spanning import cut_into, spanning_tree
 from cluster_cli.kernels.threads import using_threads
 from cluster_cli.kernels.tree import build_tree
+from cluster_cli.methods.mst import spanning
+from cluster_cli.methods.mst.short_edges import ascending
+from cluster_cli.methods.mst.spacing import LANES, NEIGHBOURS, mean_square_spacing
+from cluster_cli.methods.mst.spanning import cut_into, spanning_tree
 from cluster_cli.sky.sphere import normalised, unit_vectors
 from tests.support import partition
 
