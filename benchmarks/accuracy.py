@@ -46,10 +46,10 @@ def eco() -> list[Catalog]:
 
 
 def spaces(field: SkyField) -> Iterator[tuple[str, np.ndarray]]:
-    """Positions alone, and with depth at several scales."""
+    """Positions alone, and with a line-of-sight coordinate at several scales."""
     yield "no z", field.points
     for scale in () if field.z is None else (0.9, 1.3, 2.0):
-        yield f"depth {scale} ln(1+z)", np.column_stack([field.points, scale * np.log1p(field.z)])
+        yield f"line of sight {scale} ln(1+z)", np.column_stack([field.points, scale * np.log1p(field.z)])
 
 
 def mean_shift(field: SkyField) -> Trials:

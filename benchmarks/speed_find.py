@@ -1,4 +1,4 @@
-"""`find` beside HDBSCAN, the nearest thing among the peers, which is handed a good depth scale and least size."""
+"""`find` beside HDBSCAN, the nearest thing among the peers, which is handed a good redshift scale and least size."""
 
 from functools import partial
 from importlib import import_module
@@ -11,7 +11,7 @@ from cluster_cli.report.scores import score
 from cluster_cli.sky.field import SkyField
 from cluster_cli.sky.mock import MockSettings, mock_catalog
 
-DEPTH_SCALE, LEAST_SIZE = 0.9, 14  # HDBSCAN's best in benchmarks.accuracy
+LINE_OF_SIGHT_SCALE, LEAST_SIZE = 0.9, 14  # HDBSCAN's best in benchmarks.accuracy
 
 
 def survey(galaxies):
@@ -27,7 +27,7 @@ def ours(data):
 def hdbscan(module, settings, data):
     field, truth = data
     model = import_module(module).HDBSCAN(min_cluster_size=LEAST_SIZE, **settings)
-    return lambda: (truth, model.fit_predict(np.column_stack([field.points, DEPTH_SCALE * np.log1p(field.z)])))
+    return lambda: (truth, model.fit_predict(np.column_stack([field.points, LINE_OF_SIGHT_SCALE * np.log1p(field.z)])))
 
 
 FAST = {"fast_hdbscan": partial(hdbscan, "fast_hdbscan", {})}

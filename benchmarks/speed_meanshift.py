@@ -8,7 +8,7 @@ from benchmarks.harness import Case
 from cluster_cli.kernels.tree import build_tree
 from cluster_cli.methods.meanshift import MeanShift
 from cluster_cli.methods.meanshift.flat_kernel import SUPPORT
-from cluster_cli.methods.meanshift.kde import EXACT_UP_TO, Landscape, Leg, Smoothing
+from cluster_cli.methods.meanshift.kde import EXACT_UP_TO, KernelDensity, Smoothing, Stage
 from cluster_cli.sky.field import SkyField, TableField
 from cluster_cli.sky.mock import MockSettings, mock_catalog
 
@@ -68,7 +68,7 @@ def climbs(accelerated, field):
     """Each galaxy's own climb to its peak, with nothing shared."""
     smoothing = Smoothing.of(field, RADIUS / 2, "gaussian")
     galaxies = build_tree(smoothing.in_bandwidths(field.points)).points
-    return lambda: Landscape(galaxies.copy(), smoothing, accelerated).climb(galaxies, Leg(max_steps=10**5))
+    return lambda: KernelDensity(galaxies.copy(), smoothing, accelerated).climb(galaxies, Stage(max_steps=10**5))
 
 
 def climbs_compared(field):

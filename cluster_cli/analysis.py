@@ -17,7 +17,7 @@ from cluster_cli.catalog.writing import free_names
 from cluster_cli.errors import ClusterError, UsageError
 from cluster_cli.methods.base import Clustering, Method, on_rows
 from cluster_cli.methods.checks import require_between, require_choice
-from cluster_cli.methods.line_of_sight import deepened, fit_in_depth, flattened
+from cluster_cli.methods.line_of_sight import add_line_of_sight, drop_line_of_sight, fit_with_redshifts
 from cluster_cli.report.summary import Summary, summarise
 from cluster_cli.sky.cosmology import Cosmology
 from cluster_cli.sky.field import Field, SkyField, TableField
@@ -75,7 +75,7 @@ class Job(Settings):
         return self.use_z or self.method.needs_redshifts
 
     @property
-    def adds_depth(self) -> bool:
+    def adds_line_of_sight(self) -> bool:
         """Whether redshift is one more coordinate, for a method that sees only points."""
         return self.use_z and not self.method.models_redshifts
 
@@ -125,11 +125,11 @@ def load(catalog: Catalog, settings: Settings) -> Galaxies:
 def analyse(catalog: Catalog, job: Job, name: str) -> Analysis:
     """`name` stands for the catalog in the recorded command."""
     galaxies = load(catalog, job)
-    if job.adds_depth:
-        # The points in depth include the sky's, so memory need not hold both during the fit.
-        galaxies = replace(galaxies, field=deepened(galaxies.field))
+    if job.adds_line_of_sight:
+        # The points with redshifts include the sky's, so memory need not hold both during the fit.
+        galaxies = replace(galaxies, field=add_line_of_sight(galaxies.field))
     clustering = fit(galaxies.field, job)
-    galaxies = replace(galaxies, field=flattened(galaxies.field))
+    galaxies = replace(galaxies, field=drop_line_of_sight(galaxies.field))
     return conclude(catalog, job, name, galaxies, clustering, summarise(galaxies.field, clustering))
 
 
@@ -167,9 +167,9 @@ def new_columns(field: Field, clustering: Clustering, separations: Floats) -> Co
 
 
 def fit(field: Field, job: Job) -> Clustering:
-    if job.adds_depth:
+    if job.adds_line_of_sight:
         assert isinstance(field, SkyField)
-        return fit_in_depth(job.method, field, job.seed)
+        return fit_with_redshifts(job.method, field, job.seed)
     return job.method.fit(field, job.seed)
 
 

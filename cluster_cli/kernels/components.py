@@ -8,7 +8,7 @@ from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.kernels.threads import thread_map
 from cluster_cli.kernels.tree import MAX_DEPTH, Tree, build_tree, in_input_order, is_leaf
 
-Rows = NDArray[np.signedinteger]
+RowNumbers = NDArray[np.signedinteger]
 
 LEAF_SIZE = 16
 EDGES_A_CALL = 1 << 18
@@ -23,7 +23,7 @@ def row_type(n_rows: int) -> type[np.signedinteger]:
     return np.int32 if n_rows < 2**31 else np.int64
 
 
-def connected_components(n_points: int, ends: Rows, is_kept: Bools | None = None) -> Ints:
+def connected_components(n_points: int, ends: RowNumbers, is_kept: Bools | None = None) -> Ints:
     """Each point's component under the (m, 2) edges `ends`, or those kept, numbered from 0 by first point."""
     parent = np.arange(n_points)
     for start in range(0, len(ends), EDGES_A_CALL):
@@ -51,7 +51,7 @@ def link_cylinders(cylinders: Floats) -> Ints:
     A row of `cylinders`, which is overwritten, is a unit vector, a distance, and lengths across and along the line
     of sight. Friends' vectors differ by at most the mean of the first, and their distances of the second.
     """
-    # Depth is scaled so that a typical cylinder is about round, and by a power of two, which rounds nothing.
+    # Distance is scaled so that a typical cylinder is about round, and by a power of two, which rounds nothing.
     scale = 2.0 ** (np.frexp(cylinders[:, _ACROSS].mean())[1] - np.frexp(cylinders[:, _ALONG].mean())[1])
     cylinders[:, _DISTANCE] *= scale
     cylinders[:, _ALONG] *= scale
@@ -87,7 +87,7 @@ def _link(tree: Tree, length2: float | None) -> Ints:
 
 
 @inline
-def find_root(parent: Rows, point: int) -> int:
+def find_root(parent: RowNumbers, point: int) -> int:
     """The first point of a set in the union-find forest `parent`; the path to it is halved on the way."""
     while True:
         above = parent[np.uint64(parent[np.uint64(point)])]
@@ -140,9 +140,9 @@ def _may_link(
         apart2 += gap * gap
     if length2 is not None:
         return apart2 <= length2
-    depth = max(low[i, _DISTANCE] - other_high[j, _DISTANCE], other_low[j, _DISTANCE] - high[i, _DISTANCE])
+    radial_gap = max(low[i, _DISTANCE] - other_high[j, _DISTANCE], other_low[j, _DISTANCE] - high[i, _DISTANCE])
     across, along = high[i, _ACROSS] + other_high[j, _ACROSS], high[i, _ALONG] + other_high[j, _ALONG]
-    return (4 * apart2 <= across * across) & (2 * depth <= along)  # type: ignore[no-any-return]
+    return (4 * apart2 <= across * across) & (2 * radial_gap <= along)  # type: ignore[no-any-return]
 
 
 @inline

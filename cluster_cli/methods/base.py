@@ -144,6 +144,6 @@ def position_columns(field: Field, points: Floats) -> list[Column]:
         Column("RA", ra, "deg", "pos.eq.ra;meta.main", "Right ascension"),
         Column("DEC", dec, "deg", "pos.eq.dec;meta.main", "Declination"),
     ]
-    if field.depth_scale is not None:
-        columns.append(Column("Z", np.expm1(points[:, -1] / field.depth_scale), "", "src.redshift", "Redshift"))
+    if field.line_of_sight_scale is not None:
+        columns.append(Column("Z", np.expm1(points[:, -1] / field.line_of_sight_scale), "", "src.redshift", "Redshift"))
     return columns

@@ -11,33 +11,39 @@ from cluster_cli.kernels.neighbours import nearest
 from cluster_cli.kernels.tree import build_tree
 from cluster_cli.methods.base import Clustering, Method
 from cluster_cli.sky.field import Field, SkyField
-from cluster_cli.sky.redshifts import with_depth
+from cluster_cli.sky.redshifts import with_line_of_sight
 
 _NEIGHBOURHOOD = 6
 
 
-def deepened(field: Field) -> Field:
-    """With depth as a coordinate, if it has none yet and every galaxy has a redshift."""
-    if isinstance(field, SkyField) and field.depth_scale is None and field.z is not None and np.isfinite(field.z).all():
-        return with_depth(field)
+def add_line_of_sight(field: Field) -> Field:
+    """With a line-of-sight coordinate, if it has none yet and every galaxy has a redshift."""
+    if (
+        isinstance(field, SkyField)
+        and field.line_of_sight_scale is None
+        and field.z is not None
+        and np.isfinite(field.z).all()
+    ):
+        return with_line_of_sight(field)
     return field
 
 
-def flattened(field: Field) -> Field:
-    if isinstance(field, SkyField) and field.depth_scale is not None:
-        return replace(field, points=field.points[:, :-1].copy(), depth_scale=None)
+def drop_line_of_sight(field: Field) -> Field:
+    if isinstance(field, SkyField) and field.line_of_sight_scale is not None:
+        return replace(field, points=field.points[:, :-1].copy(), line_of_sight_scale=None)
     return field
 
 
-def fit_in_depth(method: Method, field: SkyField, seed: int) -> Clustering:
+def fit_with_redshifts(method: Method, field: SkyField, seed: int) -> Clustering:
     """Cluster the galaxies that have redshifts, then place the others by position."""
     if field.z is None or not np.isfinite(field.z).any():
         raise ClusterError("--use-z needs redshifts and there are none; name their column with --z or --cz")
     known = np.isfinite(field.z)
-    deep = deepened(field if known.all() else field.take(known))
-    assert isinstance(deep, SkyField)
-    clustering = method.fit(deep, seed)
-    clustering = replace(clustering, parameters={**clustering.parameters, "depth_scale": deep.depth_scale})
+    measured = add_line_of_sight(field if known.all() else field.take(known))
+    assert isinstance(measured, SkyField)
+    clustering = method.fit(measured, seed)
+    # Stored records know the scale by this name.
+    clustering = replace(clustering, parameters={**clustering.parameters, "depth_scale": measured.line_of_sight_scale})
     if known.all():
         return clustering
 

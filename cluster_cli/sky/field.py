@@ -14,14 +14,14 @@ from cluster_cli.sky.sphere import unit_vectors
 
 @dataclass(frozen=True)
 class SkyField:
-    """Galaxies on the sky. `points` are in degrees: the projection's coordinates, then depth if there is one."""
+    """Galaxies on the sky. `points` are in degrees: the projection's coordinates, then any line-of-sight one."""
 
     points: Floats
     projection: Projection
     z: Floats | None = None  # NaN where a galaxy has none
     z_err: Floats | None = None
     cosmology: Cosmology = Cosmology()  # noqa: RUF009
-    depth_scale: float | None = None  # under --use-z, depth = depth_scale * ln(1 + z)
+    line_of_sight_scale: float | None = None  # under --use-z, the last coordinate is this times ln(1 + z)
 
     length_unit = "deg"
 
@@ -59,7 +59,7 @@ class SkyField:
             return self
         sphere = replace(self.projection, flat=False)
         points = sphere.project(self.vectors)
-        if self.depth_scale is not None:
+        if self.line_of_sight_scale is not None:
             points = np.column_stack([points, self.points[:, -1]])
         return replace(self, points=points, projection=sphere)
 

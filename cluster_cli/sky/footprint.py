@@ -1,7 +1,7 @@
 """The part of the sky, or of a table's space, that a catalog covers, judged from the catalog itself."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -25,7 +25,6 @@ class Region:
 
     corners: Floats  # (simplices, rank + 1, d)
     on_sphere: bool = False
-    depth: float = 1.0  # the extent of a redshift coordinate, which `sample` leaves out
 
     @cached_property
     def sizes(self) -> Floats:
@@ -35,7 +34,7 @@ class Region:
 
     @property
     def volume(self) -> float:
-        return float(self.sizes.sum()) * self.depth
+        return float(self.sizes.sum())
 
     def sample(self, count: int, rng: np.random.Generator) -> Floats:
         sizes = self.sizes
@@ -50,8 +49,7 @@ def footprint(field: Field) -> Region:
         return convex_hull(field.points)
     sky = field.points[:, : field.projection.dimensions]
     mesh = SkyMesh.of(sky / DEGREES_PER_RADIAN) if field.is_curved else None
-    region = convex_hull(sky) if mesh is None else mesh.region(mesh.surveyed())
-    return region if field.depth_scale is None else replace(region, depth=float(np.ptp(field.points[:, -1])))
+    return convex_hull(sky) if mesh is None else mesh.region(mesh.surveyed())
 
 
 def convex_hull(points: Floats) -> Region:

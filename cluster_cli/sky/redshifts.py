@@ -1,4 +1,4 @@
-"""Redshift as a further coordinate, scaled so that a cluster is about as deep as it is wide."""
+"""The line-of-sight coordinate: ln(1 + z), scaled so that a cluster is about as long in it as it is wide."""
 
 from dataclasses import replace
 
@@ -20,14 +20,14 @@ _WIDEST_CLUSTER = 0.5  # Mpc along one axis; pairs correlated beyond that trace 
 _MEDIAN_PAIR_1D, _MEDIAN_PAIR_2D = 0.954, 1.665
 
 
-def with_depth(field: SkyField, scale: float | None = None) -> SkyField:
+def with_line_of_sight(field: SkyField, scale: float | None = None) -> SkyField:
     """Add the coordinate `scale` ln(1 + z) to a field whose galaxies all have redshifts."""
     assert field.z is not None
-    scale = scale or depth_scale(field)
-    return replace(field, points=np.column_stack([field.points, scale * np.log1p(field.z)]), depth_scale=scale)
+    scale = scale or line_of_sight_scale(field)
+    return replace(field, points=np.column_stack([field.points, scale * np.log1p(field.z)]), line_of_sight_scale=scale)
 
 
-def depth_scale(field: SkyField) -> float:
+def line_of_sight_scale(field: SkyField) -> float:
     """Degrees per unit of ln(1 + z): a typical cluster's width on the sky over its scatter in redshift.
 
     Both are read from the pairs of neighbours on the sky that agree in redshift more often than chance
@@ -66,14 +66,14 @@ def _slab(x: Floats, known: Bools) -> Ints:
     return np.flatnonzero(known)[: 2 * _SLAB]
 
 
-def _pairs(points: Floats, depth: Floats) -> tuple[Floats, Floats, Floats]:
-    """For some galaxies: the distances to their neighbours, the depths between them, and those of chance pairs."""
+def _pairs(points: Floats, log_z: Floats) -> tuple[Floats, Floats, Floats]:
+    """For some galaxies: the distances to their neighbours, the differences in `log_z`, and those of chance pairs."""
     tree = build_tree(points)
     sample = spread_rows(len(points), _SAMPLE)
     separations, rows = nearest(tree, points[sample], _NEIGHBOURS + 1)
-    near = np.abs(depth[tree.order[rows[:, 1:]]] - depth[sample, None])
-    first, second = np.random.default_rng(0).integers(len(depth), size=(2, 4 * _SAMPLE))
-    return separations[:, 1:], near, np.sort(np.abs(depth[first] - depth[second]))
+    near = np.abs(log_z[tree.order[rows[:, 1:]]] - log_z[sample, None])
+    first, second = np.random.default_rng(0).integers(len(log_z), size=(2, 4 * _SAMPLE))
+    return separations[:, 1:], near, np.sort(np.abs(log_z[first] - log_z[second]))
 
 
 def _scatter(near: Floats, chance: Floats) -> float:

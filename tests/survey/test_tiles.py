@@ -94,7 +94,7 @@ def test_margins_grow_to_hold_a_long_climb(run, monkeypatch):
 
 
 @pytest.mark.parametrize("command", ["mst --length 1arcmin", "meanshift --bandwidth 1arcmin", "kmeans -k 5"])
-def test_redshifts_as_depth(run, command):
+def test_redshifts_as_a_coordinate(run, command):
     mock_table(1500).write("field.fits")
     assert_same_in_parts(run, (*command.split(), "field.fits", "--use-z"), TILES)
 

@@ -16,17 +16,17 @@ CLUSTERERS = ("kmeans", "gmm", "mst")
 
 
 @dataclass(frozen=True)
-class Sweeper:
-    clusterer: str
+class Clusterer:
+    name: str
     metric: str
 
     def at(self, k: int) -> Method:
         """The method that labels the catalog once K is known."""
-        if self.clusterer == "gmm":
+        if self.name == "gmm":
             from cluster_cli.methods.gmm import GaussianMixture
 
             return GaussianMixture(k=k, models=("VVV",))
-        if self.clusterer == "mst":
+        if self.name == "mst":
             from cluster_cli.methods.mst import SpanningTree
 
             return SpanningTree(k=k, min_members=1)
@@ -34,14 +34,14 @@ class Sweeper:
 
     def dispersions(self, field: Field, points: Floats, ks: Ints, rng: np.random.Generator) -> Floats:
         """From one start at each K, for `points` in the space of `field`."""
-        if self.clusterer == "kmeans":
+        if self.name == "kmeans":
             lloyd = Lloyd(points)
             starts = seed_centres(lloyd.tree, int(ks.max()), rng)
             fits = (lloyd.fit(starts[:k], SETTLED) for k in ks)
             if self.metric == "sqeuclidean":
                 return np.array([fit.inertia for fit in fits])
             partitions: Iterator[Ints] = (lloyd.labels(fit.centres) for fit in fits)
-        elif self.clusterer == "mst":
+        elif self.name == "mst":
             from cluster_cli.methods.mst.spanning import cut_into, spanning_tree
 
             ends, lengths = spanning_tree(points)

@@ -10,9 +10,9 @@ from cluster_cli.catalog.schema import Column, Columns
 from cluster_cli.kernels.threads import thread_map
 from cluster_cli.methods.base import Clustering, Method
 from cluster_cli.methods.checks import count_distinct, require_between, require_choice
-from cluster_cli.methods.gap.dispersion import CLUSTERERS, Sweeper
+from cluster_cli.methods.gap.dispersion import CLUSTERERS, Clusterer
 from cluster_cli.methods.gap.pair_distances import METRICS
-from cluster_cli.methods.gap.ranges import MAX_K, around, default_ends, ladder
+from cluster_cli.methods.gap.ranges import MAX_K, around, default_ends, k_grid
 from cluster_cli.methods.gap.references import SHAPES, Randoms, Sampler, reference_sampler
 from cluster_cli.methods.gap.rules import DEFAULT_RULE, RULES, Curve
 from cluster_cli.sky.field import Field, SkyField
@@ -56,7 +56,7 @@ class Gap(Method):
         picks = {rule: curve.pick(rule) for rule in RULES}
         answer = curve.pick(self.rule)
         k = answer or int(curve.k[-1])
-        labelled = Sweeper(self.method, self.metric).at(k).fit(field, seed)
+        labelled = Clusterer(self.method, self.metric).at(k).fit(field, seed)
         reference = self._reference(field)
         return replace(
             labelled,
@@ -91,7 +91,7 @@ class Gap(Method):
             return curve.joined(sweep(ks)) if len(ks) else curve
 
         first_end, last_end = default_ends(points, _DEFAULT_K_LIMIT[self.method])
-        curve, beyond = sweep(ladder(1, first_end)), ladder(first_end, last_end)[1:]
+        curve, beyond = sweep(k_grid(1, first_end)), k_grid(first_end, last_end)[1:]
         if curve.pick(self.rule) is None:
             curve = with_more(curve, beyond)
         elif len(beyond) and replace(self, references=_SCOUTS)._sweep(*setting, beyond).gap.max() > curve.gap.max():
@@ -101,12 +101,12 @@ class Gap(Method):
         return with_more(curve, around(curve.k, curve.pick(self.rule)))
 
     def _sweep(self, field: Field, points: Floats, draw: Sampler, seed: int, ks: Ints) -> Curve:
-        sweeper, restarts = Sweeper(self.method, self.metric), self._restarts(field)
+        clusterer, restarts = Clusterer(self.method, self.metric), self._restarts(field)
 
         def dispersions(task: int) -> Floats:
             which, restart = divmod(task, restarts)  # Set 0 is the data.
             sample = draw(len(points), np.random.default_rng([seed, 0, which])) if which else points
-            return sweeper.dispersions(field, sample, ks, np.random.default_rng([seed, 1 + restart, which]))
+            return clusterer.dispersions(field, sample, ks, np.random.default_rng([seed, 1 + restart, which]))
 
         runs = thread_map(dispersions, range((1 + self.references) * restarts), "Gap")
         with np.errstate(divide="ignore"):

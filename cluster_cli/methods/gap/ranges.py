@@ -22,7 +22,7 @@ def default_ends(points: Floats, most: int) -> tuple[int, int]:
     return first, last
 
 
-def ladder(first: int, last: int) -> Ints:
+def k_grid(first: int, last: int) -> Ints:
     """Every small K, then steps of a fixed ratio, from `first` to `last`."""
     knee = min(max(first, _EVERY_K_UP_TO), last)
     steps = 1 + int(np.ceil(np.log(last / knee) / np.log(_K_STEP)))
@@ -30,7 +30,7 @@ def ladder(first: int, last: int) -> Ints:
 
 
 def around(ks: Ints, pick: int | None) -> Ints:
-    """The values, or some of them, that the ladder stepped over on either side of the pick."""
+    """The values, or some of them, that `k_grid` stepped over on either side of the pick."""
     place = int(np.searchsorted(ks, pick or 1))
     low, high = ks[max(place - 1, 0)], ks[min(place + 1, len(ks) - 1)]
     return np.linspace(low, high, 40 if high <= 140 else 7).round().astype(int)

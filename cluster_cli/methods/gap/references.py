@@ -38,7 +38,7 @@ def reference_sampler(field: Field, reference: str | Randoms) -> Sampler:
         draw = _box(points, np.linalg.eigh(np.atleast_2d(np.cov(points.T, bias=True)))[1])
     else:
         draw = _box(points, _tightest_axes(points) if is_sky else np.eye(points.shape[1]))
-    return draw if points.shape == field.points.shape else _with_depths(draw, field.points[:, -1])
+    return draw if points.shape == field.points.shape else _with_line_of_sight(draw, field.points[:, -1])
 
 
 def _box(points: Floats, axes: Floats) -> Sampler:
@@ -91,11 +91,11 @@ def _from_randoms(field: Field, randoms: Randoms) -> Sampler:
     return draw
 
 
-def _with_depths(on_sky: Sampler, depths: Floats) -> Sampler:
-    """Adds depths from the catalog's own n(z), smoothed by Silverman's rule to remove its clusters."""
-    smoothing = 1.06 * depths.std() * len(depths) ** -0.2
+def _with_line_of_sight(on_sky: Sampler, observed: Floats) -> Sampler:
+    """Adds the line of sight from the catalog's own n(z), smoothed by Silverman's rule to remove its clusters."""
+    smoothing = 1.06 * observed.std() * len(observed) ** -0.2
 
     def draw(count: int, rng: np.random.Generator) -> Floats:
-        return np.column_stack([on_sky(count, rng), rng.normal(rng.choice(depths, count), smoothing)])
+        return np.column_stack([on_sky(count, rng), rng.normal(rng.choice(observed, count), smoothing)])
 
     return draw

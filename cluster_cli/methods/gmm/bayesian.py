@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 
 from cluster_cli.arrays import Floats, spread_rows
-from cluster_cli.methods.gmm.em import Fit
+from cluster_cli.methods.gmm.em import MixtureFit
 from cluster_cli.methods.gmm.mixture import moments_of, packed
 
 COVARIANCE_TYPES = {"VVV": "full", "EEE": "tied", "VVI": "diag", "VII": "spherical"}
@@ -14,7 +14,7 @@ MAX_COMPONENTS = 200
 MAX_RESPONSIBILITIES = 1_000_000
 
 
-def variational(points: Floats, pilot: Fit, most: int, seed: int) -> tuple[Floats, bool]:
+def variational(points: Floats, pilot: MixtureFit, most: int, seed: int) -> tuple[Floats, bool]:
     """The posterior's moments for those of `most` components that keep any galaxies, and whether it converged.
 
     scikit-learn's own priors expect each component to be as wide as the whole field. These expect it to be like

@@ -1,4 +1,4 @@
-"""Repeated positions. A component that shrinks onto a pile and a stray neighbour or two never reaches the floor."""
+"""Repeated positions. A component that shrinks onto one of them and a stray neighbour or two never reaches the floor."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from cluster_cli.arrays import Bools, Floats, Ints
 from cluster_cli.kernels.tree import Tree, build_tree
-from cluster_cli.methods.gmm.em import Fit
+from cluster_cli.methods.gmm.em import MixtureFit
 from cluster_cli.methods.gmm.expectation import ROUGH, map_shares
 
 _SMALLEST = 3  # galaxies in a pile
@@ -14,12 +14,12 @@ _STRAYS = 10  # A component with this many other galaxies has a width of its own
 
 
 @dataclass(frozen=True)
-class Piles:
+class Duplicates:
     tree: Tree
     sizes: Ints  # in the tree's order
 
     @classmethod
-    def of(cls, points: Floats, floor: Floats) -> "Piles | None":
+    def of(cls, points: Floats, floor: Floats) -> "Duplicates | None":
         # Along a direction that is not special, only repeats coincide.
         slant = np.sum(points * np.sqrt(np.log(np.arange(len(floor)) + np.pi) / floor), axis=1)
         _, rows, sizes = np.unique(slant, return_index=True, return_counts=True)
@@ -28,8 +28,8 @@ class Piles:
         tree = build_tree(points[rows[sizes >= _SMALLEST]])
         return cls(tree, sizes[sizes >= _SMALLEST][tree.order])
 
-    def trapping(self, fit: Fit) -> Bools:
-        """The components that are mostly one pile. Only a size or shape of their own lets them shrink onto it."""
+    def trapping(self, fit: MixtureFit) -> Bools:
+        """The components that are mostly copies of one position. Only a size or shape of their own lets them shrink onto it."""
         mixture = fit.mixture
         if "V" not in mixture.model[:2] or len(fit.moments) == 1:
             return np.zeros(mixture.k, bool)

@@ -13,7 +13,7 @@ from cluster_cli.methods.gmm.mixture import Mixture, Space, centred
 Expectation = Callable[[Gaussians], Sums]
 
 
-class Fit(NamedTuple):
+class MixtureFit(NamedTuple):
     mixture: Mixture
     log_likelihood: float
     log_certainty: float  # the sum of the logarithms of the galaxies' largest responsibilities
@@ -21,13 +21,13 @@ class Fit(NamedTuple):
     converged: bool = False
 
 
-def step(expect: Expectation, space: Space, model: str, moments: Floats) -> Fit:
+def step(expect: Expectation, space: Space, model: str, moments: Floats) -> MixtureFit:
     mixture = space.maximise(model, moments)
     sums = expect(mixture.gaussians)
-    return Fit(mixture, sums.log_likelihood, sums.log_certainty, centred(sums.products, mixture.gaussians.means))
+    return MixtureFit(mixture, sums.log_likelihood, sums.log_certainty, centred(sums.products, mixture.gaussians.means))
 
 
-def converge(expect: Expectation, space: Space, fit: Fit, tolerance: float, max_cycles: int) -> Fit:
+def converge(expect: Expectation, space: Space, fit: MixtureFit, tolerance: float, max_cycles: int) -> MixtureFit:
     """Go on until a cycle of three steps gains less than `tolerance` in log-likelihood."""
     model, longest = fit.mixture.model, 4.0
     for _ in range(max_cycles):
@@ -45,7 +45,7 @@ def converge(expect: Expectation, space: Space, fit: Fit, tolerance: float, max_
     return fit
 
 
-def finish(expect: Expectation, space: Space, fit: Fit, n: int) -> Fit:
+def finish(expect: Expectation, space: Space, fit: MixtureFit, n: int) -> MixtureFit:
     """Converge on `n` galaxies as tightly as is worth the time: a small catalog to the last digits that matter."""
     fit = step(expect, space, fit.mixture.model, fit.moments)
     return converge(expect, space, fit, min(1e-15 * n**3, 1e-4 * n), int(np.clip(2e7 // n, 12, 300)))

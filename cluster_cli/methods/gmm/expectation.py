@@ -47,7 +47,7 @@ class Shares(NamedTuple):
     rows: Ints  # its place in the input
 
 
-class _Scratch(NamedTuple):
+class _EStepScratch(NamedTuple):
     active: Ints  # a permutation of the components, with those that matter first
     ceilings: Floats  # for each place in `active`, the most that its log-density can be in a node
     felt: Ints  # the places in `active` of those that prove to matter in the block
@@ -58,7 +58,7 @@ class _Scratch(NamedTuple):
     totals: Floats  # and the sum of its terms
 
 
-class _Part(NamedTuple):
+class _Subtree(NamedTuple):
     """A subtree, and the components that can matter in it. Only they cost it any time or memory."""
 
     root: int
@@ -69,12 +69,12 @@ class _Part(NamedTuple):
 def weighted_sums(tree: Tree, gaussians: Gaussians, cutoff: float = EXACT) -> Sums:
     k, d = gaussians.means.shape
 
-    def add_up(part: _Part) -> Sums:
+    def add_up(part: _Subtree) -> Sums:
         own = np.zeros((len(part.components), d + 1, d + 1))
         return Sums(*_walk(tree, part.root, part.gaussians, cutoff, _scratch(len(own), d), own, _NO_SHARES), own)
 
     if len(tree.points) <= _SMALL_PART:
-        return add_up(_Part(0, np.arange(k), gaussians))
+        return add_up(_Subtree(0, np.arange(k), gaussians))
     parts = list(_parts(tree, gaussians, cutoff, 0, np.arange(k)))
     likelihoods, certainties, products = zip(*thread_map(add_up, parts), strict=True)
     total = np.zeros((k, d + 1, d + 1))
@@ -93,7 +93,7 @@ def map_shares(
     """The arrays that `use` makes of the points' `most` largest shares, a run of points at a time."""
     k, d = gaussians.means.shape
 
-    def share_out(part: _Part) -> tuple[np.ndarray, ...]:
+    def share_out(part: _Subtree) -> tuple[np.ndarray, ...]:
         rows = tree.order[tree.start[part.root] : tree.stop[part.root]]
         shares = Shares(np.zeros((len(rows), most), np.int64), np.zeros((len(rows), most)), np.empty(len(rows)), rows)
         _walk(tree, part.root, part.gaussians, cutoff, _scratch(len(part.components), d), _NO_SUMS, shares)
@@ -107,10 +107,10 @@ _NO_SUMS = np.empty((0, 0, 0))
 _NO_SHARES = Shares(np.empty((0, 0), np.int64), np.empty((0, 0)), np.empty(0), np.empty(0, np.int64))
 
 
-def _parts(tree: Tree, gaussians: Gaussians, cutoff: float, node: int, components: Ints) -> Iterator[_Part]:
+def _parts(tree: Tree, gaussians: Gaussians, cutoff: float, node: int, components: Ints) -> Iterator[_Subtree]:
     """Pieces of a node for the threads to share, in the tree's order."""
     if tree.stop[node] - tree.start[node] <= min(max(len(tree.points) // _PARTS, _SMALL_PART), _LARGE_PART):
-        yield _Part(node, components, Gaussians(*(array.take(components, axis=0) for array in gaussians)))
+        yield _Subtree(node, components, Gaussians(*(array.take(components, axis=0) for array in gaussians)))
         return
     for child in (node + 1, int(tree.skip[node + 1])):
         active = components.copy()
@@ -118,10 +118,10 @@ def _parts(tree: Tree, gaussians: Gaussians, cutoff: float, node: int, component
         yield from _parts(tree, gaussians, cutoff, child, active[:count])
 
 
-def _scratch(k: int, d: int) -> _Scratch:
+def _scratch(k: int, d: int) -> _EStepScratch:
     rows = np.empty((d + k + 2, BLOCK))
     felt, levels = np.empty(k, np.int64), np.empty((MAX_DEPTH, 2), np.int64)
-    return _Scratch(np.arange(k), np.empty(k), felt, levels, rows[:d], rows[d:-2], rows[-2], rows[-1])
+    return _EStepScratch(np.arange(k), np.empty(k), felt, levels, rows[:d], rows[d:-2], rows[-2], rows[-1])
 
 
 @inline
@@ -161,7 +161,7 @@ def _prune(tree: Tree, node: int, gaussians: Gaussians, cutoff: float, active: I
 
 
 @inline
-def _evaluate(gaussians: Gaussians, scratch: _Scratch, count: int, width: int, axes: tuple[int, ...]) -> None:
+def _evaluate(gaussians: Gaussians, scratch: _EStepScratch, count: int, width: int, axes: tuple[int, ...]) -> None:
     """Each active component's log-density at each point of the block, and the largest at each."""
     block, terms, largest = scratch.block, scratch.terms, scratch.largest
     for slot in range(count):
@@ -180,7 +180,7 @@ def _evaluate(gaussians: Gaussians, scratch: _Scratch, count: int, width: int, a
 
 
 @inline
-def _exponentiate(scratch: _Scratch, cutoff: float, count: int, width: int) -> int:
+def _exponentiate(scratch: _EStepScratch, cutoff: float, count: int, width: int) -> int:
     """Turn the terms that matter into densities over the largest, and total them. Returns their number."""
     terms, largest = scratch.terms, scratch.largest
     n_felt = 0
@@ -199,7 +199,7 @@ def _exponentiate(scratch: _Scratch, cutoff: float, count: int, width: int) -> i
 
 @inline
 def _accumulate(
-    means: Floats, scratch: _Scratch, n_felt: int, size: int, width: int, sums: Floats
+    means: Floats, scratch: _EStepScratch, n_felt: int, size: int, width: int, sums: Floats
 ) -> tuple[float, float]:
     """Add the block's points to `sums`, and return their log-likelihood and log-certainty."""
     block, totals = scratch.block, scratch.totals
@@ -228,7 +228,7 @@ def _accumulate(
 
 
 @inline
-def _record(scratch: _Scratch, n_felt: int, i: int, shares: Shares, row: int) -> None:
+def _record(scratch: _EStepScratch, n_felt: int, i: int, shares: Shares, row: int) -> None:
     """Sort the largest responsibilities for the block's point `i` into a row of `shares`."""
     components, responsibilities, log_density, _ = shares
     log_density[row] = scratch.largest[i] + math.log(scratch.totals[i])
@@ -250,7 +250,7 @@ def _walk(
     root: int,
     gaussians: Gaussians,
     cutoff: float,
-    scratch: _Scratch,
+    scratch: _EStepScratch,
     sums: Floats,
     shares: Shares,
 ) -> tuple[float, float]:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from cluster_cli.catalog.schema import Column, Columns
-from cluster_cli.methods.gmm.em import Fit
+from cluster_cli.methods.gmm.em import MixtureFit
 
 CRITERIA = ("bic", "icl")
 
@@ -18,8 +18,8 @@ def bic(log_likelihood: float, degrees_of_freedom: int, n: int) -> float:
 
 
 @dataclass(frozen=True)
-class Cell:
-    fit: Fit
+class GridCell:
+    fit: MixtureFit
     n: int  # galaxies
     degrees_of_freedom: int
 
@@ -47,16 +47,16 @@ class Grid:
     least: int  # K
     most: int
     open_ended: bool  # whether K stops a little past the best, rather than at `most`
-    found: dict[tuple[int, str], Cell] = field(default_factory=dict)  # the likeliest fit so far in each cell
+    found: dict[tuple[int, str], GridCell] = field(default_factory=dict)  # the likeliest fit so far in each cell
     best_bic: float = -np.inf
 
-    def offer(self, cell: Cell) -> Cell:
+    def offer(self, cell: GridCell) -> GridCell:
         held = self.found.get((cell.k, cell.model))
         if self.least <= cell.k <= self.most and (held is None or cell.bic > held.bic + 1e-7):
             self.overwrite(cell)
         return cell
 
-    def overwrite(self, cell: Cell) -> Cell:
+    def overwrite(self, cell: GridCell) -> GridCell:
         self.found[cell.k, cell.model] = cell
         self.best_bic = max(self.best_bic, cell.bic)
         return cell
@@ -64,20 +64,20 @@ class Grid:
     def trim(self, most: int) -> None:
         self.found = {key: cell for key, cell in self.found.items() if cell.k <= most}
 
-    def score(self, cell: Cell) -> float:
+    def score(self, cell: GridCell) -> float:
         return cell.icl if self.criterion == "icl" else cell.bic
 
-    def cells(self) -> list[Cell]:
+    def cells(self) -> list[GridCell]:
         return sorted(self.found.values(), key=lambda cell: (cell.k, self.models.index(cell.model)))
 
-    def leaders(self) -> list[Cell]:
+    def leaders(self) -> list[GridCell]:
         """Each model's best cell, best first. Of those that tie, as at K = 1, the simplest model leads."""
-        best: dict[str, Cell] = {}
+        best: dict[str, GridCell] = {}
         for cell in sorted(self.cells(), key=lambda cell: -round(self.score(cell), 4)):
             best.setdefault(cell.model, cell)
         return list(best.values())
 
-    def best(self, model: str | None = None) -> Cell | None:
+    def best(self, model: str | None = None) -> GridCell | None:
         return max((cell for cell in self.found.values() if model in (None, cell.model)), key=self.score, default=None)
 
     def table(self) -> Columns:

@@ -16,9 +16,9 @@ from cluster_cli.methods.checks import require_between, require_choice, require_
 from cluster_cli.methods.gmm import bayesian
 from cluster_cli.methods.gmm.em import Expectation, finish, step
 from cluster_cli.methods.gmm.expectation import BLOCK, weighted_sums
-from cluster_cli.methods.gmm.grid import CRITERIA, Cell, Grid, bic
+from cluster_cli.methods.gmm.grid import CRITERIA, Grid, GridCell, bic
 from cluster_cli.methods.gmm.mixture import MODELS, Space
-from cluster_cli.methods.gmm.modes import Modes, summits
+from cluster_cli.methods.gmm.modes import Modes, merged_modes
 from cluster_cli.methods.gmm.search import Search
 from cluster_cli.methods.gmm.solution import Solution
 from cluster_cli.sky.field import Field, SkyField
@@ -118,7 +118,7 @@ class GaussianMixture(Method):
         return spread_rows(n, min(max(100_000, 200 * most), SEARCH_ROWS) if least == most else SEARCH_ROWS)
 
     def solve(self, sample: Field, n: int, expect: Expectation, seed: int) -> Outcome:
-        """Fit a catalog of `n` galaxies, given the `points` of its `sample_rows` and the E step over all of it."""
+        """MixtureFit a catalog of `n` galaxies, given the `points` of its `sample_rows` and the E step over all of it."""
         with progress.task("Trying mixtures") as advance:
             search = self._search(sample, np.random.default_rng(seed), advance)
             best = search.winner()
@@ -138,7 +138,7 @@ class GaussianMixture(Method):
         collapsed = space.collapsed(mixture, n) & (not self.bayesian)  # Its priors keep a component open.
         modes, groups = Modes.of(mixture, sample.points), np.arange(mixture.k)
         if merged:
-            groups = summits(modes, mixture) if self._finds_clusters(sample) else modes.of_component
+            groups = merged_modes(modes, mixture) if self._finds_clusters(sample) else modes.of_component
         solution = Solution(fit, collapsed, modes, merged, groups)
         freedom = space.degrees_of_freedom(mixture.model, mixture.k)
         parameters = {
@@ -163,7 +163,7 @@ class GaussianMixture(Method):
         return self.k is None and isinstance(field, SkyField)
 
     def _search(self, sample: Field, rng: np.random.Generator, advance: progress.Advance) -> Search:
-        """A search whose scout has been out, with a background or without."""
+        """A search whose pilot model has been fitted, with a background or without."""
         points, (least, most) = sample.points, self.k_range
         n, d = points.shape
         if d > MAX_COLUMNS:
@@ -175,21 +175,21 @@ class GaussianMixture(Method):
         if self.background and plain.flatness:
             raise ClusterError("the galaxies cover no area for a background to fill; leave out --background")
 
-        def surveyed(space: Space, least: int, start: Floats | None = None) -> tuple[Search, Cell | None]:
+        def searched(space: Space, least: int, start: Floats | None = None) -> tuple[Search, GridCell | None]:
             grid = Grid(models, self.criterion, least, min(most, n), open_ended=self.k is None or self.bayesian)
             search = Search(points, space, grid, rng, advance)
-            return search, search.survey(start)
+            return search, search.run_pilot(start)
 
         is_open = self.background is None and self._finds_clusters(sample) and not self.bayesian
         if not (self.background or (is_open and n >= _FEWEST_FOR_FIELD and not plain.flatness)):
-            return surveyed(plain, least)[0]
-        search, best = surveyed(_with_background(plain, sample), least if self.k else 0)
+            return searched(plain, least)[0]
+        search, best = searched(_with_background(plain, sample), least if self.k else 0)
         field_share = best.fit.mixture.weights[-1] if best else 0
         if self.background or (field_share * n > max(_CLEAR_FIELD * n, 500)):
             return search
         if best and field_share < min(max(_SLIGHT_FIELD, _SLIGHT_COUNT / n), _CLEAR_FIELD):
-            return surveyed(plain, least, best.fit.moments[:-1])[0]
-        rival, without = surveyed(plain, least)
+            return searched(plain, least, best.fit.moments[:-1])[0]
+        rival, without = searched(plain, least)
         is_better = best and without and best.bic > without.bic + _STRONG_EVIDENCE
         return search if is_better else rival
 
@@ -223,5 +223,5 @@ class GaussianMixture(Method):
 def _with_background(space: Space, field: Field) -> Space:
     if field.points.shape[1] > MAX_HULL_DIMENSIONS:
         return replace(space, volume=float(np.ptp(field.points, axis=0).prod()))
-    has_depth = isinstance(field, SkyField) and field.depth_scale is not None
-    return replace(space, volume=replace(footprint(field), depth=1.0).volume, has_depth=has_depth)
+    has_line_of_sight = isinstance(field, SkyField) and field.line_of_sight_scale is not None
+    return replace(space, volume=footprint(field).volume, has_line_of_sight=has_line_of_sight)

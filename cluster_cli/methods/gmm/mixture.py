@@ -40,7 +40,7 @@ class Space:
     floor: Floats  # the least variance in each coordinate
     is_curved: bool = False
     volume: float | None = None  # over which the background is spread, if there is one
-    has_depth: bool = False  # a last coordinate of redshift, in which the background is Gaussian, not uniform
+    has_line_of_sight: bool = False  # a last coordinate of redshift, in which the background is Gaussian, not uniform
     flatness: float = 0.0  # of the data themselves, as when they are collinear
 
     @classmethod
@@ -72,7 +72,7 @@ class Space:
         if self.volume is not None:
             whitening = np.concatenate([whitening, np.zeros((1, *whitening.shape[1:]))])
             log_volumes = np.append(log_volumes, np.log(self.volume))
-            if self.has_depth:
+            if self.has_line_of_sight:
                 sigma = np.sqrt(max(moments[-1, -1, -1], self.floor[-1]))
                 whitening[-1, -1, -1] = 1 / sigma
                 log_volumes[-1] += np.log(np.sqrt(2 * np.pi) * sigma)
@@ -93,7 +93,7 @@ class Space:
         d = self.dimensions
         copies = {"I": 0, "E": min(k, 1), "V": k}
         factors = zip(model, (1, d - 1, d * (d - 1) // 2), strict=True)
-        background = 2 * self.has_background + 2 * self.has_depth
+        background = 2 * self.has_background + 2 * self.has_line_of_sight
         return k - 1 + k * d + sum(copies[kind] * size for kind, size in factors) + background
 
 

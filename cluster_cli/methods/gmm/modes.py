@@ -40,7 +40,7 @@ class Modes:
             if not len(climbing):
                 break
 
-        # Climbers on one peak are neighbours along any direction that is not special.
+        # Climbs that end on one peak are neighbours along any direction that is not special.
         components, _, log_density = _shares(gaussians, points, 1)
         slant = np.sqrt(np.arange(2, points.shape[1] + 2) * np.diagonal(precisions[0]))
         order = np.argsort(points @ slant)
@@ -51,10 +51,10 @@ class Modes:
         return cls(points[peaks[by_height]], log_density[peaks[by_height]], np.argsort(by_height)[reached[:k]])
 
 
-def summits(modes: Modes, mixture: Mixture) -> Ints:
-    """For each component its mode, or the higher one of which that is a mere ripple.
+def merged_modes(modes: Modes, mixture: Mixture) -> Ints:
+    """For each component its mode, or the higher one from which only a shallow dip parts it.
 
-    Round components that tile one long cluster leave such ripples along it.
+    Round components that tile one long cluster leave such minor modes along it.
     """
     gaussians, parents = _without_background(mixture), np.arange(len(modes.points))
     if len(parents) > 1:

@@ -7,7 +7,7 @@ import numpy as np
 
 from cluster_cli.arrays import Floats, Ints
 from cluster_cli.kernels.tree import Tree, build_tree
-from cluster_cli.methods.gmm.em import Fit
+from cluster_cli.methods.gmm.em import MixtureFit
 from cluster_cli.methods.gmm.expectation import ROUGH, Shares, map_shares
 from cluster_cli.methods.gmm.mixture import Space, centred, moments_of, outer_products, packed
 from cluster_cli.methods.kmeans.fitting import Lloyd
@@ -26,7 +26,7 @@ def k_means_start(lloyd: Lloyd, space: Space, k: int, rng: np.random.Generator, 
 
 
 @dataclass(frozen=True)
-class Sites:
+class BirthSites:
     """Places for a new component. The nodes of a tree offer them at every position and scale."""
 
     start: Ints
@@ -35,7 +35,7 @@ class Sites:
     log_density: Floats  # the mean over a site's galaxies of its own weighted density
 
     @classmethod
-    def of(cls, tree: Tree, space: Space) -> "Sites":
+    def of(cls, tree: Tree, space: Space) -> "BirthSites":
         n, d = tree.points.shape
         # With many columns, only the larger nodes are worth the memory for their moments.
         large = tree.stop - tree.start >= max(_SMALLEST_SITE, n * (d + 1) ** 2 / 4e6)
@@ -52,7 +52,7 @@ class Sites:
         sound = alone.flatness <= space.flatness
         return cls(start[sound], stop[sound], moments[sound], log_density[sound])
 
-    def grown(self, tree: Tree, fit: Fit, count: int, rng: np.random.Generator) -> Floats:
+    def grown(self, tree: Tree, fit: MixtureFit, count: int, rng: np.random.Generator) -> Floats:
         """The fit's moments with up to `count` more components, on sites that share no galaxies."""
         (log_density,) = map_shares(lambda shares: (shares.log_density,), tree, fit.mixture.gaussians, 0, ROUGH)
         running, sizes = np.append(0, np.cumsum(log_density)), self.stop - self.start
@@ -71,7 +71,7 @@ class Sites:
         return np.concatenate([self.moments[chosen], fit.moments])
 
 
-def split(fit: Fit, count: int, rng: np.random.Generator) -> Floats:
+def split(fit: MixtureFit, count: int, rng: np.random.Generator) -> Floats:
     """The fit's moments with `count` components, most likely rich ones, halved in random directions."""
     k, moments = fit.mixture.k, fit.moments.copy()
     chosen = np.argsort(rng.exponential(size=k) / np.sqrt(fit.mixture.weights[:k]))[:count]
@@ -89,13 +89,13 @@ def split(fit: Fit, count: int, rng: np.random.Generator) -> Floats:
 class Merges:
     """Pairs of components that have none in common, cheapest first. The background may be in many."""
 
-    fit: Fit
+    fit: MixtureFit
     pairs: Ints  # (m, 2), the lower first
     moments: Floats  # of each pair as one
     costs: Floats  # the log-likelihood that each would lose, before EM wins some of it back
 
     @classmethod
-    def of(cls, tree: Tree, space: Space, fit: Fit) -> "Merges":
+    def of(cls, tree: Tree, space: Space, fit: MixtureFit) -> "Merges":
         k = fit.mixture.k
         pairs, overlaps = _overlaps(tree, space, fit)
         moments = _pooled(fit.moments[pairs[:, 0]], fit.moments[pairs[:, 1]])
@@ -119,7 +119,7 @@ class Merges:
         return np.delete(moments, gone, axis=0)
 
 
-def _classification_costs(space: Space, fit: Fit, pairs: Ints, pooled: Floats) -> Floats:
+def _classification_costs(space: Space, fit: MixtureFit, pairs: Ints, pooled: Floats) -> Floats:
     """What each merge would cost if every galaxy were known to be of its component."""
     mixture, moments = fit.mixture, np.concatenate([pooled, fit.moments])
     counts = moments[:, 0, 0] + 1e-300
@@ -139,7 +139,7 @@ def _mean_log_density(log_peaks: Floats, space: Space) -> Floats:
     return log_peaks - (space.dimensions - space.flatness) / 2
 
 
-def _overlaps(tree: Tree, space: Space, fit: Fit) -> tuple[Ints, Floats]:
+def _overlaps(tree: Tree, space: Space, fit: MixtureFit) -> tuple[Ints, Floats]:
     """The pairs that compete for galaxies, and the entropy of the galaxies' choice between the two."""
     size = len(fit.moments)
     first, second = np.array(list(combinations(range(_CONTENDERS), 2))).T

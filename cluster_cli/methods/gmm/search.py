@@ -1,8 +1,8 @@
 """The search for the best K and covariance model.
 
-A scout model climbs in K by births and comes down by merges. A few unlike models, the guides, take over its fit
-and are shaken: components are added, and the least useful merged away. The other models start from the guides'
-fits, and whichever then lead are shaken until they stop improving.
+A pilot model climbs in K by births and comes down by merges. A few unlike models, the primary ones, take over its
+fit and refine it by split and merge: components are added, and the least useful merged away. The other models start
+from those fits, and whichever then lead are refined until they stop improving.
 """
 
 from dataclasses import dataclass
@@ -13,16 +13,16 @@ import numpy as np
 from cluster_cli.arrays import Bools, Floats
 from cluster_cli.kernels.tree import build_tree
 from cluster_cli.methods.checks import count_distinct
-from cluster_cli.methods.gmm.duplicates import Piles
-from cluster_cli.methods.gmm.em import Fit, converge, finish, step
+from cluster_cli.methods.gmm.duplicates import Duplicates
+from cluster_cli.methods.gmm.em import MixtureFit, converge, finish, step
 from cluster_cli.methods.gmm.expectation import ROUGH, weighted_sums
-from cluster_cli.methods.gmm.grid import Cell, Grid
+from cluster_cli.methods.gmm.grid import Grid, GridCell
 from cluster_cli.methods.gmm.mixture import Space, moments_of
-from cluster_cli.methods.gmm.moves import SITE_LEAF, Merges, Sites, k_means_start, split
+from cluster_cli.methods.gmm.moves import SITE_LEAF, BirthSites, Merges, k_means_start, split
 from cluster_cli.methods.kmeans.fitting import Lloyd
 from cluster_cli.progress import Advance
 
-# Models that follow clusters of any size, yet do not overfit the poor ones, make the best scouts.
+# Models that follow clusters of any size, yet do not overfit the poor ones, make the best pilots.
 _SCOUTS = ("VEE", "VEI", "VII", "VVI", "VVV", "VEV", "VVE", "EEE")
 _FEWEST_TRIED = 9  # as in mclust
 _TINY, _SMALL = 500, 5000  # galaxies
@@ -35,9 +35,9 @@ class Effort:
     """A step of EM costs in proportion to the galaxies, so the more there are, the fewer are taken."""
 
     galaxies: float  # up to this many
-    guides: tuple[str, ...]
-    shakes: int  # of a model at a time
-    rounds: int  # of shaking the leaders
+    primary_models: tuple[str, ...]
+    split_merges: int  # on one model at a time
+    rounds: int  # of refining the leaders
     restarts: int  # random starts for a given K
     tolerance: float  # the gain in log-likelihood, per galaxy and cycle, at which EM rests
     margin: float  # cells this close to the best are converged in full before the winner is named
@@ -62,32 +62,32 @@ class Search:
         self.tolerance = self.effort.tolerance * self.n
         self.tree = build_tree(points, SITE_LEAF)
         self.expect = partial(weighted_sums, self.tree, cutoff=ROUGH)
-        self.piles = Piles.of(points, space.floor)
+        self.duplicates = Duplicates.of(points, space.floor)
         self.whole = moments_of(points)
-        self.scout = min(grid.models, key=lambda model: (*_SCOUTS, model).index(model))
+        self.pilot = min(grid.models, key=lambda model: (*_SCOUTS, model).index(model))
         # Whether every model is tried at every K on the way, or only at the best.
         self.every_k = self.n <= _SMALL if grid.open_ended else 0 < (grid.most - grid.least) * self.n <= 5e6
 
-    def survey(self, start: Floats | None = None) -> Cell | None:
-        """Send out the scout, and return its best."""
-        if cell := self.settle(self.scout, self.whole if start is None else start):
+    def run_pilot(self, start: Floats | None = None) -> GridCell | None:
+        """MixtureFit the pilot model along K, and return its best."""
+        if cell := self.settle(self.pilot, self.whole if start is None else start):
             self.descend(self.climb(cell))
         return self.grid.best()
 
-    def winner(self) -> Cell:
-        """Complete the search that `survey` began."""
+    def winner(self) -> GridCell:
+        """Complete the search that `run_pilot` began."""
         grid = self.grid
-        guides = [model for model in self.effort.guides if model in grid.models] or [self.scout]
+        primary_models = [model for model in self.effort.primary_models if model in grid.models] or [self.pilot]
         if self.space.dimensions > _FEW_COLUMNS and 1 < grid.least == grid.most:
-            self.settle(self.scout, k_means_start(Lloyd(self.tree.points), self.space, grid.least, self.rng, 5))
-        scouted = grid.best()
-        for model in guides:
-            for _ in range(self.effort.restarts if grid.least == grid.most or not scouted else 0):
+            self.settle(self.pilot, k_means_start(Lloyd(self.tree.points), self.space, grid.least, self.rng, 5))
+        piloted = grid.best()
+        for model in primary_models:
+            for _ in range(self.effort.restarts if grid.least == grid.most or not piloted else 0):
                 self.settle(model, self.divided(grid.least))
-            if scouted and model != self.scout:
-                self.descend(self.settle(model, scouted.fit.moments))
-            self.shake(model)
-        for model in guides if self.every_k else ():
+            if piloted and model != self.pilot:
+                self.descend(self.settle(model, piloted.fit.moments))
+            self.split_and_merge(model)
+        for model in primary_models if self.every_k else ():
             self.sweep(model)
         for k in sorted({cell.k for cell in (grid.cells() if self.every_k else grid.leaders()[:1])}):
             if k <= self.reach():
@@ -101,17 +101,17 @@ class Search:
         return self.polished()
 
     def improve(self) -> bool:
-        """Offer the best fit to every model, and shake the leaders of equal and of variable volume."""
+        """Offer the best fit to every model, and refine the leaders of equal and of variable volume."""
         if (before := self.grid.best()) is None:
             return False
         for model in self.grid.models:
             self.settle(model, before.fit.moments, hasty=True)
         for model in {cell.model[0]: cell.model for cell in reversed(self.grid.leaders())}.values():
             if self.n <= _SMALL or model == self.grid.leaders()[0].model:
-                self.shake(model)
+                self.split_and_merge(model)
         return self.grid.score(self.grid.leaders()[0]) > self.grid.score(before) + 5 * self.tolerance
 
-    def polished(self) -> Cell:
+    def polished(self) -> GridCell:
         grid = self.grid
         points, best = self.tree.points, grid.best()
         if best is None or (grid.least > 1 and count_distinct(points, 2 * grid.least) < 2 * grid.least):
@@ -142,7 +142,7 @@ class Search:
             return max(1, k // 20) if self.grid.open_ended else 1
         return max(1, k // 2)
 
-    def climb(self, cell: Cell) -> Cell:
+    def climb(self, cell: GridCell) -> GridCell:
         stalls = 0
         while cell.k < self.reach() and stalls < 4:
             count = min(self.stride(cell.k), self.grid.most - cell.k)
@@ -152,7 +152,7 @@ class Search:
             cell = higher
         return cell
 
-    def descend(self, cell: Cell | None) -> None:
+    def descend(self, cell: GridCell | None) -> None:
         """Merge until K is in range and the criterion has stopped rising."""
         grid = self.grid
         while cell and cell.k > grid.least:
@@ -173,14 +173,14 @@ class Search:
             lower = self.settle(model, Merges.of(self.tree, self.space, cell.fit).made(self.stride(cell.k)))
             cell = lower and self.grid.found.get((lower.k, model))
 
-    def shake(self, model: str) -> None:
+    def split_and_merge(self, model: str) -> None:
         """In turn: split half the components, add a quarter more, split them all."""
-        for turn in range(self.effort.shakes):
+        for turn in range(self.effort.split_merges):
             if cell := self.grid.best(model):
                 count = max(3, cell.k // (2, 4, 1)[turn % 3])
                 self.descend(self.grown(cell, count, by_splitting=turn % 3 != 1))
 
-    def grown(self, cell: Cell, count: int, by_splitting: bool) -> Cell:
+    def grown(self, cell: GridCell, count: int, by_splitting: bool) -> GridCell:
         if by_splitting and cell.k:
             start = split(cell.fit, count, self.rng)
         else:
@@ -211,7 +211,7 @@ class Search:
             fit = converge(self.expect, self.space, fit, self.tolerance, 2)
         return fit.moments
 
-    def settle(self, model: str, start: Floats, hasty: bool = False) -> Cell | None:
+    def settle(self, model: str, start: Floats, hasty: bool = False) -> GridCell | None:
         """Run EM and record the result, less any component that collapses."""
         self.advance(1)
         fit, tolerance = self.begin(model, start), self.tolerance
@@ -229,16 +229,16 @@ class Search:
                 return None
             fit = self.begin(model, np.delete(fit.moments, collapsed, axis=0))
 
-    def collapsed(self, fit: Fit) -> Bools:
+    def collapsed(self, fit: MixtureFit) -> Bools:
         collapsed = self.space.collapsed(fit.mixture, self.n)
-        return collapsed | self.piles.trapping(fit) if self.piles else collapsed
+        return collapsed | self.duplicates.trapping(fit) if self.duplicates else collapsed
 
-    def begin(self, model: str, moments: Floats) -> Fit:
+    def begin(self, model: str, moments: Floats) -> MixtureFit:
         return step(self.expect, self.space, model, moments)
 
-    def cell(self, fit: Fit) -> Cell:
-        return Cell(fit, self.n, self.space.degrees_of_freedom(fit.mixture.model, fit.mixture.k))
+    def cell(self, fit: MixtureFit) -> GridCell:
+        return GridCell(fit, self.n, self.space.degrees_of_freedom(fit.mixture.model, fit.mixture.k))
 
     @cached_property
-    def sites(self) -> Sites:
-        return Sites.of(self.tree, self.space)
+    def sites(self) -> BirthSites:
+        return BirthSites.of(self.tree, self.space)

@@ -8,7 +8,7 @@ from cluster_cli.arrays import Bools, Floats, Ints
 from cluster_cli.catalog.schema import FIELD_GALAXY, ID_CLUSTER, Column, Columns
 from cluster_cli.kernels.tree import Tree
 from cluster_cli.methods.base import Clustering, position_columns
-from cluster_cli.methods.gmm.em import Fit
+from cluster_cli.methods.gmm.em import MixtureFit
 from cluster_cli.methods.gmm.expectation import Shares, map_shares
 from cluster_cli.methods.gmm.modes import Modes
 from cluster_cli.sky.field import Field, SkyField
@@ -21,7 +21,7 @@ _POOLED = 8  # responsibilities of a galaxy that are added up by mode
 class Solution:
     """Groups are the clusters before they are ranked: the components, or the modes if those are `merged`."""
 
-    fit: Fit
+    fit: MixtureFit
     collapsed: Bools
     modes: Modes
     merged: bool

@@ -9,7 +9,7 @@ from cluster_cli.arrays import Floats, Ints
 from cluster_cli.kernels.threads import thread_map
 from cluster_cli.kernels.tree import Tree, build_tree, in_input_order
 from cluster_cli.methods.kmeans.lloyd import COUNT, INERTIA, LEAF, NO_LABELS, iterate, move_centres
-from cluster_cli.methods.kmeans.node_moments import UNWEIGHTED, Cells, lumps
+from cluster_cli.methods.kmeans.node_moments import UNWEIGHTED, NodeMoments, coreset
 from cluster_cli.methods.kmeans.seeding import seed_centres
 
 MAX_ITERATIONS = 1000
@@ -24,7 +24,7 @@ _FEWEST_LUMPS = 10_000
 
 
 @dataclass(frozen=True)
-class Fit:
+class KMeansFit:
     centres: Floats
     inertia: float
     iterations: int
@@ -36,13 +36,13 @@ class Lloyd:
 
     def __init__(self, points: Floats, weights: Floats = UNWEIGHTED) -> None:
         self.tree = build_tree(points, LEAF)
-        self.cells = Cells.of(self.tree, weights)
-        self.variance = float(self.cells.scatter[0] / self.cells.counts[0]) / points.shape[1]
+        self.moments = NodeMoments.of(self.tree, weights)
+        self.variance = float(self.moments.scatter[0] / self.moments.counts[0]) / points.shape[1]
         self.roots = _subtrees(self.tree, 0, max(_THREADED_POINTS, len(points) // _PARTS))
 
     def tally(self, centres: Floats, labels: Ints = NO_LABELS) -> Floats:
         """Each centre's sums over its points. The tallies of disjoint sets of points add."""
-        parts = thread_map(lambda root: iterate(self.tree, self.cells, root, centres, labels=labels)[0], self.roots)
+        parts = thread_map(lambda root: iterate(self.tree, self.moments, root, centres, labels=labels)[0], self.roots)
         return sum(parts[1:], parts[0])
 
     def labels(self, centres: Floats) -> Ints:
@@ -50,11 +50,11 @@ class Lloyd:
         self.tally(centres, labels)
         return in_input_order(self.tree, labels)
 
-    def fit(self, start: Floats, tolerance: float = STILL, max_iterations: int = MAX_ITERATIONS) -> Fit:
+    def fit(self, start: Floats, tolerance: float = STILL, max_iterations: int = MAX_ITERATIONS) -> KMeansFit:
         """Lloyd's iteration from `start`, which has no more centres than there are distinct points."""
         centres, limit = np.array(start, order="C"), tolerance * self.variance
         if len(self.roots) == 1:
-            tally, taken = iterate(self.tree, self.cells, 0, centres, max_iterations, limit)
+            tally, taken = iterate(self.tree, self.moments, 0, centres, max_iterations, limit)
         else:
             tally, taken = descend(self.tally, centres, max_iterations, limit)
         inertia = float(tally[:, INERTIA].sum())
@@ -64,24 +64,24 @@ class Lloyd:
             centres[np.argmin(tally[:, COUNT])] = self.tree.points[np.argmax(np.sum(misses**2, axis=1))]
             if misses.any():
                 return self.fit(centres, tolerance, max_iterations)
-        return Fit(centres, inertia, taken, taken < max_iterations)
+        return KMeansFit(centres, inertia, taken, taken < max_iterations)
 
-    def finish(self, start: Floats) -> Fit:
+    def finish(self, start: Floats) -> KMeansFit:
         """From a start that has `SETTLED` to a fixed point."""
-        return self.fit(coast(self.tally, start, STILL * self.variance))
+        return self.fit(descend_with_momentum(self.tally, start, STILL * self.variance))
 
-    def best_fit(self, k: int, rng: np.random.Generator, restarts: int, label: str = "") -> Fit:
+    def best_fit(self, k: int, rng: np.random.Generator, restarts: int, label: str = "") -> KMeansFit:
         """The best of several starts, each run until it has `SETTLED`."""
 
-        def run(own: np.random.Generator) -> Fit:
-            return self.fit(seed_centres(self.tree, k, own, self.cells.weights), SETTLED)
+        def run(own: np.random.Generator) -> KMeansFit:
+            return self.fit(seed_centres(self.tree, k, own, self.moments.weights), SETTLED)
 
         return lowest(thread_map(run, rng.spawn(restarts), label))
 
     def coarsened(self, k: int) -> "Lloyd":
         """Fewer, heavier points that are as good for placing `k` centres roughly, if there are so many to spare."""
         splits = max(k * _LUMPS_ACROSS ** len(self.tree.axes), _FEWEST_LUMPS)
-        return Lloyd(*lumps(self.tree, self.cells, splits)) if splits < len(self.tree.skip) else self
+        return Lloyd(*coreset(self.tree, self.moments, splits)) if splits < len(self.tree.skip) else self
 
 
 def descend(tally_at: Callable[[Floats], Floats], centres: Floats, steps: int, tolerance: float) -> tuple[Floats, int]:
@@ -93,7 +93,7 @@ def descend(tally_at: Callable[[Floats], Floats], centres: Floats, steps: int, t
     return tally, taken
 
 
-def coast(tally_at: Callable[[Floats], Floats], start: Floats, tolerance: float) -> Floats:
+def descend_with_momentum(tally_at: Callable[[Floats], Floats], start: Floats, tolerance: float) -> Floats:
     """Centres at or near a fixed point, by Lloyd's steps with momentum, which is dropped if the inertia rises.
 
     In a large, smooth field plain steps creep the same way hundreds of times.
@@ -111,7 +111,7 @@ def coast(tally_at: Callable[[Floats], Floats], start: Floats, tolerance: float)
     return centres
 
 
-def lowest(fits: list[Fit]) -> Fit:
+def lowest(fits: list[KMeansFit]) -> KMeansFit:
     """The first of the fits whose inertia is, up to rounding, the least."""
     least = min(fit.inertia for fit in fits)
     return next(fit for fit in fits if fit.inertia <= least * (1 + 1e-10))

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from cluster_cli.arrays import Floats, Index, Ints
 from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.kernels.tree import MAX_DEPTH, Tree, distance2
-from cluster_cli.methods.kmeans.node_moments import Cells, weight_of
+from cluster_cli.methods.kmeans.node_moments import NodeMoments, weight_of
 
 LEAF = 64  # No leaf of the tree may be larger.
 _BATCH = 63  # verdicts, as the bits of one number
@@ -19,7 +19,7 @@ NO_LABELS = np.empty(0, np.int64)
 _Rivals = NDArray[np.uint32]  # the centres that may still own a point of some node
 
 
-class _Scratch(NamedTuple):
+class _LloydScratch(NamedTuple):
     rivals: _Rivals  # a run for each level of the walk
     levels: Ints  # for each: the node at which it ends, and the two ends of its run
     block: Floats  # the points of a leaf,
@@ -27,16 +27,16 @@ class _Scratch(NamedTuple):
     owners: NDArray[np.uint64]  # and which that is
 
 
-def _scratch(k: int, d: int) -> _Scratch:
+def _scratch(k: int, d: int) -> _LloydScratch:
     # Vector instructions run along the block's contiguous side: the points, unless the columns are many.
     block = np.zeros((LEAF, d), order="F" if d <= _LANES else "C")
     rivals, levels = np.empty(MAX_DEPTH * k, np.uint32), np.empty((MAX_DEPTH, 3), np.int64)
-    return _Scratch(rivals, levels, block, np.empty(LEAF), np.zeros((2, LEAF), np.uint64))
+    return _LloydScratch(rivals, levels, block, np.empty(LEAF), np.zeros((2, LEAF), np.uint64))
 
 
 def iterate(
     tree: Tree,
-    cells: Cells,
+    moments: NodeMoments,
     root: int,
     centres: Floats,
     steps: int = 0,
@@ -50,7 +50,7 @@ def iterate(
     """
     tally = np.empty((len(centres), len(tree.axes) + 2))
     scratch = _scratch(*centres.shape)
-    return tally, _iterate(tree, cells, root, centres, steps, float(tolerance), tally, labels, scratch)
+    return tally, _iterate(tree, moments, root, centres, steps, float(tolerance), tally, labels, scratch)
 
 
 @kernel
@@ -105,14 +105,18 @@ def _sift(tree: Tree, node: Index, centres: Floats, leader: int, rivals: _Rivals
 
 
 @inline
-def _credit(tally: Floats, centre: Index, points: Floats, row: Index, count: float, axes: tuple[int, ...]) -> None:
+def _add_to_tally(
+    tally: Floats, centre: Index, points: Floats, row: Index, count: float, axes: tuple[int, ...]
+) -> None:
     for axis in range(len(axes)):
         tally[centre, axis] += count * points[row, axis]
     tally[centre, len(axes)] += count
 
 
 @inline
-def _contest(tree: Tree, start: Index, size: Index, centres: Floats, rivals: _Rivals, scratch: _Scratch) -> None:
+def _find_nearest(
+    tree: Tree, start: Index, size: Index, centres: Floats, rivals: _Rivals, scratch: _LloydScratch
+) -> None:
     """Find the nearest rival to each point of a leaf, with the points side by side so that the loop vectorises."""
     block, least, owners = scratch.block, scratch.least, scratch.owners
     for i in range(size):
@@ -132,7 +136,7 @@ def _contest(tree: Tree, start: Index, size: Index, centres: Floats, rivals: _Ri
 
 @inline
 def _assign(
-    tree: Tree, cells: Cells, root: int, centres: Floats, tally: Floats, labels: Ints, scratch: _Scratch
+    tree: Tree, moments: NodeMoments, root: int, centres: Floats, tally: Floats, labels: Ints, scratch: _LloydScratch
 ) -> None:
     """Walk down from `root`."""
     d, rivals, levels = len(tree.axes), scratch.rivals, scratch.levels
@@ -147,21 +151,21 @@ def _assign(
             depth -= 1
         node, first = np.uint64(next_node), levels[depth, 2]
         inherited = rivals[levels[depth, 1] : first]
-        leader, distance = _nearest(cells.means, node, centres, inherited, tree.axes)
+        leader, distance = _nearest(moments.means, node, centres, inherited, tree.axes)
         last = first + _sift(tree, node, centres, leader, inherited, rivals[first:])
         start, stop = np.uint64(tree.start[node]), np.uint64(tree.stop[node])
         if last - first == 1:
-            _credit(tally, leader, cells.means, node, cells.counts[node], tree.axes)
-            tally[leader, INERTIA] += cells.scatter[node] + cells.counts[node] * distance
+            _add_to_tally(tally, leader, moments.means, node, moments.counts[node], tree.axes)
+            tally[leader, INERTIA] += moments.scatter[node] + moments.counts[node] * distance
             if len(labels):
                 for row in range(start, stop):
                     labels[row] = leader
         elif tree.skip[node] == next_node + 1:
-            _contest(tree, start, stop - start, centres, rivals[first:last], scratch)
+            _find_nearest(tree, start, stop - start, centres, rivals[first:last], scratch)
             inertia = 0.0
             for row in range(start, stop):
-                owner, weight = scratch.owners[0, row - start], weight_of(cells.weights, row)
-                _credit(tally, owner, tree.points, row, weight, tree.axes)
+                owner, weight = scratch.owners[0, row - start], weight_of(moments.weights, row)
+                _add_to_tally(tally, owner, tree.points, row, weight, tree.axes)
                 inertia += weight * scratch.least[row - start]
                 if len(labels):
                     labels[row] = owner
@@ -177,18 +181,18 @@ def _assign(
 @kernel
 def _iterate(
     tree: Tree,
-    cells: Cells,
+    moments: NodeMoments,
     root: int,
     centres: Floats,
     steps: int,
     tolerance: float,
     tally: Floats,
     labels: Ints,
-    scratch: _Scratch,
+    scratch: _LloydScratch,
 ) -> int:
     taken, shift = 0, np.inf
     while True:
-        _assign(tree, cells, root, centres, tally, labels, scratch)
+        _assign(tree, moments, root, centres, tally, labels, scratch)
         if taken == steps or shift <= tolerance:
             return taken
         shift = move_centres(centres, tally)

@@ -7,7 +7,7 @@ import numpy as np
 from cluster_cli.arrays import Floats, Ints, Rows, spread_rows
 from cluster_cli.methods.base import Clustering, Method
 from cluster_cli.methods.checks import require_between, require_distinct
-from cluster_cli.methods.kmeans.fitting import MAX_ITERATIONS, Fit, Lloyd
+from cluster_cli.methods.kmeans.fitting import MAX_ITERATIONS, KMeansFit, Lloyd
 from cluster_cli.sky.field import Field
 
 MAX_RESTARTS = 10_000
@@ -41,7 +41,7 @@ class KMeans(Method):
         rng = np.random.default_rng(seed)
         return (lloyd or Lloyd(sample)).coarsened(self.k).best_fit(self.k, rng, self.restarts, "Restarts").centres
 
-    def describe(self, labels: Ints, fit: Fit) -> Clustering:
+    def describe(self, labels: Ints, fit: KMeansFit) -> Clustering:
         return Clustering(
             labels,
             fit.centres,

@@ -1,4 +1,4 @@
-"""The nodes of the index as lumps of points, each with a number, a mean and a scatter."""
+"""The number, mean and scatter of the points in each node of the index."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from cluster_cli.kernels.tree import Tree, distance2, is_leaf, leaves
 UNWEIGHTED = np.empty(0)
 
 
-class Cells(NamedTuple):
+class NodeMoments(NamedTuple):
     """What a centre needs to know to take a whole node."""
 
     weights: Floats  # how many points each row of the tree stands for, or `UNWEIGHTED`
@@ -20,25 +20,25 @@ class Cells(NamedTuple):
     scatter: Floats  # the sum of squared distances to that mean
 
     @classmethod
-    def of(cls, tree: Tree, weights: Floats) -> "Cells":
+    def of(cls, tree: Tree, weights: Floats) -> "NodeMoments":
         counts, scatter = np.empty((2, len(tree.skip)))
-        cells = cls(weights[tree.order] if len(weights) else weights, counts, np.empty_like(tree.low), scatter)
-        _measure(tree, cells)
-        return cells
+        moments = cls(weights[tree.order] if len(weights) else weights, counts, np.empty_like(tree.low), scatter)
+        _measure(tree, moments)
+        return moments
 
 
-def lumps(tree: Tree, cells: Cells, splits: int) -> tuple[Floats, Floats]:
+def coreset(tree: Tree, moments: NodeMoments, splits: int) -> tuple[Floats, Floats]:
     """The means and counts of the pieces that are left when the `splits` most scattered nodes are taken apart.
 
     Unlike a sample, they leave out no stray point: a leaf that is taken apart gives all of its own.
     """
-    is_split = cells.scatter > np.partition(cells.scatter, -splits - 1)[-splits - 1]
-    is_lump, loose = np.zeros_like(is_split), leaves(tree)
+    is_split = moments.scatter > np.partition(moments.scatter, -splits - 1)[-splits - 1]
+    is_whole, loose = np.zeros_like(is_split), leaves(tree)
     parents = np.setdiff1d(np.flatnonzero(is_split), loose, assume_unique=True)
-    is_lump[0] = is_lump[parents + 1] = is_lump[tree.skip[parents + 1]] = True
-    is_lump &= ~is_split
+    is_whole[0] = is_whole[parents + 1] = is_whole[tree.skip[parents + 1]] = True
+    is_whole &= ~is_split
     strays = tree.points[np.repeat(is_split[loose], tree.stop[loose] - tree.start[loose])]
-    return np.concatenate([cells.means[is_lump], strays]), np.append(cells.counts[is_lump], np.ones(len(strays)))
+    return np.concatenate([moments.means[is_whole], strays]), np.append(moments.counts[is_whole], np.ones(len(strays)))
 
 
 @inline
@@ -47,8 +47,8 @@ def weight_of(weights: Floats, row: Index) -> float:
 
 
 @kernel
-def _measure(tree: Tree, cells: Cells) -> None:
-    weights, counts, means, scatter = cells
+def _measure(tree: Tree, moments: NodeMoments) -> None:
+    weights, counts, means, scatter = moments
     for node in range(len(tree.skip) - 1, -1, -1):
         if is_leaf(tree, node):
             start, stop = np.uint64(tree.start[node]), np.uint64(tree.stop[node])

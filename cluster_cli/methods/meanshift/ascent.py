@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cluster_cli.arrays import Bools, Floats, Ints, Rows
-from cluster_cli.methods.meanshift.kde import Landscape
+from cluster_cli.methods.meanshift.kde import KernelDensity
 from cluster_cli.methods.meanshift.lattice import occupied_cells
 
 
@@ -21,16 +21,16 @@ class Ascent:
     reach: Floats  # per start: how far from it galaxies can have had a say
 
     @classmethod
-    def of(cls, landscape: Landscape, places: Floats) -> "Ascent":
-        # Beyond the kernel's support lie the far sides of the cells that are condensed or scouted.
-        reach = np.full(len(places), landscape.kernel.support + 2 * np.sqrt(places.shape[1]))
+    def of(cls, kde: KernelDensity, places: Floats) -> "Ascent":
+        # Beyond the kernel's support lie the far sides of the cells that are binned, or climbed from their corners.
+        reach = np.full(len(places), kde.kernel.support + 2 * np.sqrt(places.shape[1]))
         peak_of = np.arange(len(places))
-        for leg in landscape.kernel.legs:
-            camps, camp_of = occupied_cells(places + leg.camp / 2, leg.camp)
-            climbers = landscape.climb(camps, leg)
-            places, peak_of = climbers.positions, camp_of[peak_of]
-            reach += climbers.travel[peak_of]
-        return cls(places, climbers.heights, climbers.arrived, peak_of, reach)
+        for stage in kde.kernel.stages:
+            starts, start_of = occupied_cells(places + stage.merge_cell / 2, stage.merge_cell)
+            trajectories = kde.climb(starts, stage)
+            places, peak_of = trajectories.positions, start_of[peak_of]
+            reach += trajectories.travel[peak_of]
+        return cls(places, trajectories.heights, trajectories.arrived, peak_of, reach)
 
     @classmethod
     def joined(cls, parts: Sequence["Ascent"]) -> "Ascent":
@@ -47,7 +47,7 @@ class Ascent:
         return Ascent(self.peaks, self.heights, self.converged, np.empty(0, np.int64), np.empty(0))
 
 
-class Logbook:
+class AscentBuilder:
     """An ascent that is put together piece by piece. A later entry for a start replaces an earlier one."""
 
     def __init__(self, n_starts: int) -> None:

@@ -11,9 +11,9 @@ from cluster_cli.arrays import Floats, Ints
 from cluster_cli.kernels.threads import thread_map
 from cluster_cli.kernels.tree import build_tree
 from cluster_cli.methods.base import Clustering
-from cluster_cli.methods.meanshift.ascent import Ascent, Logbook
-from cluster_cli.methods.meanshift.dense_cells import Crowds
-from cluster_cli.methods.meanshift.kde import KERNELS, Landscape, Smoothing
+from cluster_cli.methods.meanshift.ascent import Ascent, AscentBuilder
+from cluster_cli.methods.meanshift.dense_cells import DenseCells
+from cluster_cli.methods.meanshift.kde import KERNELS, KernelDensity, Smoothing
 from cluster_cli.methods.meanshift.peaks import dominant_peaks
 
 _CHUNK, _BATCH = 1 << 12, 1 << 19  # galaxies that climb on one thread, and on all before they are logged
@@ -22,11 +22,11 @@ _CHUNK, _BATCH = 1 << 12, 1 << 19  # galaxies that climb on one thread, and on a
 def ascend(points: Floats, smoothing: Smoothing, n_wanted: int | None = None) -> Ascent:
     """Climb from every one of the points, or from the first `n_wanted`, on the density of them all."""
     n_wanted = len(points) if n_wanted is None else n_wanted
-    log, order = _climb_in_spatial_order(points, smoothing, n_wanted)
+    builder, order = _climb_in_spatial_order(points, smoothing, n_wanted)
     rank = np.empty_like(order)
     rank[order] = np.arange(len(order))
     del order
-    return log.ascent(rank[:n_wanted])
+    return builder.ascent(rank[:n_wanted])
 
 
 def find_basins(ascent: Ascent, bandwidth: float, kernel: str) -> Clustering:
@@ -41,23 +41,25 @@ def find_basins(ascent: Ascent, bandwidth: float, kernel: str) -> Clustering:
     )
 
 
-def _climb_in_spatial_order(points: Floats, smoothing: Smoothing, n_wanted: int) -> tuple[Logbook, Ints]:
-    """So that neighbours climb together. Returns the log and that order."""
+def _climb_in_spatial_order(points: Floats, smoothing: Smoothing, n_wanted: int) -> tuple[AscentBuilder, Ints]:
+    """So that neighbours climb together. Returns their climbs and that order."""
     galaxies, order = build_tree(smoothing.in_bandwidths(points), overwrite=True)[:2]
-    crowds = Crowds.among(galaxies, KERNELS[smoothing.kernel].widest_cell) if smoothing.shortcuts else None
-    landscape = Landscape(galaxies, smoothing)
-    log, must_climb = Logbook(len(points)), order < n_wanted
+    dense_cells = DenseCells.among(galaxies, KERNELS[smoothing.kernel].widest_cell) if smoothing.shortcuts else None
+    kde = KernelDensity(galaxies, smoothing)
+    builder, must_climb = AscentBuilder(len(points)), order < n_wanted
 
     def places_of(starts: Ints) -> Floats:
         return smoothing.in_bandwidths(points.take(order[starts], axis=0))
 
     def climb(starts: Ints) -> Ascent:
-        return Ascent.of(landscape, places_of(starts))
+        return Ascent.of(kde, places_of(starts))
 
-    if crowds:
-        must_climb = crowds.scout(landscape, places_of, must_climb, log)
+    if dense_cells:
+        must_climb = dense_cells.climb_corners(kde, places_of, must_climb, builder)
     for first in progress.track(range(0, len(points), _BATCH), "Climbing"):
         starts = first + np.flatnonzero(must_climb[first : first + _BATCH])
         if len(starts):
-            log.enter(starts, Ascent.joined(thread_map(climb, np.split(starts, range(_CHUNK, len(starts), _CHUNK)))))
-    return log, order
+            builder.enter(
+                starts, Ascent.joined(thread_map(climb, np.split(starts, range(_CHUNK, len(starts), _CHUNK))))
+            )
+    return builder, order

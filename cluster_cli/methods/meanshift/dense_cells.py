@@ -1,4 +1,4 @@
-"""The galaxies of a crowded cell need not climb if all its corners climb to one peak. If not, the cell is halved.
+"""The galaxies of a dense cell need not climb if all its corners climb to one peak. If not, the cell is halved.
 
 In the smallest cells each galaxy follows its nearest corner. Lengths are in bandwidths.
 """
@@ -12,15 +12,15 @@ import numpy as np
 
 from cluster_cli.arrays import Bools, Floats, Ints
 from cluster_cli.kernels.threads import map_chunks
-from cluster_cli.methods.meanshift.ascent import Ascent, Logbook
-from cluster_cli.methods.meanshift.kde import Landscape
-from cluster_cli.methods.meanshift.lattice import crowded_cells
+from cluster_cli.methods.meanshift.ascent import Ascent, AscentBuilder
+from cluster_cli.methods.meanshift.kde import KernelDensity
+from cluster_cli.methods.meanshift.lattice import find_dense_cells
 
 _CELLS, _MEMBERS = 1 << 11, 1 << 16  # that a thread takes at a time
 
 
 @dataclass
-class Crowds:
+class DenseCells:
     """The cells that have more galaxies than corners."""
 
     pitch: float
@@ -29,21 +29,23 @@ class Crowds:
     cell_of: Ints  # per member
 
     @classmethod
-    def among(cls, galaxies: Floats, pitch: float) -> "Crowds":
-        cells, _, cell_of = crowded_cells(galaxies, pitch, 2 ** min(galaxies.shape[1], 62))
+    def among(cls, galaxies: Floats, pitch: float) -> "DenseCells":
+        cells, _, cell_of = find_dense_cells(galaxies, pitch, 2 ** min(galaxies.shape[1], 62))
         members = np.flatnonzero(cell_of >= 0)
         return cls(pitch, cells, members, cell_of[members])
 
-    def scout(self, landscape: Landscape, places_of: Callable[[Ints], Floats], wanted: Bools, log: Logbook) -> Bools:
-        """Log the peaks of the `wanted` galaxies that need not climb, and say which still must."""
+    def climb_corners(
+        self, kde: KernelDensity, places_of: Callable[[Ints], Floats], wanted: Bools, builder: AscentBuilder
+    ) -> Bools:
+        """Record the peaks of the `wanted` galaxies that need not climb, and say which still must."""
         must_climb = wanted.copy()
         self._keep(self._hold_any(wanted))
         while len(self.cells):
-            scouts, agreed = zip(*map_chunks(partial(self._climb, landscape), len(self.cells), _CELLS), strict=True)
-            is_settled = np.concatenate(agreed) | (self.pitch == landscape.kernel.finest_cell)
+            scouts, agreed = zip(*map_chunks(partial(self._climb, kde), len(self.cells), _CELLS), strict=True)
+            is_settled = np.concatenate(agreed) | (self.pitch == kde.kernel.finest_cell)
             must_climb[self.members[is_settled[self.cell_of]]] = False
             map_chunks(partial(self._move_to_halves, places_of), len(self.members), _MEMBERS)
-            log.enter(self.members, Ascent.joined(scouts), self.cell_of)
+            builder.enter(self.members, Ascent.joined(scouts), self.cell_of)
             self._halve(is_settled, wanted)
         return must_climb
 
@@ -52,13 +54,13 @@ class Crowds:
         """Those of a unit cell. A half-size cell has the number of the corner that it touches."""
         return np.array(list(product([0.0, 1.0], repeat=self.cells.shape[1])))
 
-    def _climb(self, landscape: Landscape, start: int, stop: int) -> tuple[Ascent, Bools]:
+    def _climb(self, kde: KernelDensity, start: int, stop: int) -> tuple[Ascent, Bools]:
         """The climbs from every corner of some cells, and whether each cell's all end together."""
         corners = self.cells[start:stop, None] + self.pitch * self._corners
-        ascent = Ascent.of(landscape, corners.reshape(-1, corners.shape[2]))
+        ascent = Ascent.of(kde, corners.reshape(-1, corners.shape[2]))
         spread = np.ptp(ascent.peaks[ascent.peak_of].reshape(corners.shape), axis=1).max(axis=1)
         reach = ascent.reach.reshape(len(corners), -1).max(axis=1) + self.pitch * np.sqrt(corners.shape[2])
-        return replace(ascent, reach=reach.repeat(corners.shape[1])), spread < landscape.kernel.resolution / 2
+        return replace(ascent, reach=reach.repeat(corners.shape[1])), spread < kde.kernel.resolution / 2
 
     def _move_to_halves(self, places_of: Callable[[Ints], Floats], start: int, stop: int) -> None:
         """Give these members the numbers of their half-size cells, which are also those of their nearest corners."""
@@ -69,7 +71,7 @@ class Crowds:
             cell_of += along_axis
 
     def _halve(self, is_settled: Bools, wanted: Bools) -> None:
-        """Keep the crowded halves of the cells that are not settled."""
+        """Keep the dense halves of the cells that are not settled."""
         n_corners = len(self._corners)
         counts = np.bincount(self.cell_of, minlength=len(self.cells) * n_corners)
         self.pitch /= 2

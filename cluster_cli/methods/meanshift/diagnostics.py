@@ -4,36 +4,36 @@ import numpy as np
 
 from cluster_cli.arrays import Floats, Ints
 from cluster_cli.kernels.threads import map_chunks
-from cluster_cli.methods.meanshift.kde import MAX_STEPS, Landscape, Leg, Smoothing
-from cluster_cli.methods.meanshift.trajectories import to_grains
+from cluster_cli.methods.meanshift.kde import MAX_STEPS, KernelDensity, Smoothing, Stage
+from cluster_cli.methods.meanshift.trajectories import quantise
 from cluster_cli.sky.field import Field
 from cluster_cli.sky.lengths import Length
 
-_ONE_STEP = Leg(max_steps=1)
+_ONE_STEP = Stage(max_steps=1)
 
 
 def density(field: Field, bandwidth: float, kernel: str, queries: Floats) -> Floats:
     """The number of galaxies under a kernel of height 1 at each of some places in the field's space."""
-    landscape, unit = _landscape(field, bandwidth, kernel)
-    places = to_grains(np.ascontiguousarray(queries) / unit)
+    kde, unit = _kde(field, bandwidth, kernel)
+    places = quantise(np.ascontiguousarray(queries) / unit)
     return np.concatenate(
-        map_chunks(lambda start, stop: landscape.climb(places[start:stop], _ONE_STEP).heights, len(places), 4096)
+        map_chunks(lambda start, stop: kde.climb(places[start:stop], _ONE_STEP).heights, len(places), 4096)
     )
 
 
 def tracks(field: Field, bandwidth: float, kernel: str, rows: Ints) -> list[Floats]:
     """For each of the galaxies `rows`, the places that its climb visits, from itself to its peak."""
-    landscape, unit = _landscape(field, bandwidth, kernel)
-    places = [to_grains(field.points[rows] / unit)]
+    kde, unit = _kde(field, bandwidth, kernel)
+    places = [quantise(field.points[rows] / unit)]
     lengths, arrived = np.ones(len(rows), np.int64), np.zeros(len(rows), bool)
     while not arrived.all() and len(places) <= MAX_STEPS:
-        step = landscape.climb(places[-1], _ONE_STEP)
+        step = kde.climb(places[-1], _ONE_STEP)
         places.append(step.positions)
         lengths += ~arrived
         arrived |= step.arrived
     return [path[:length] * unit for path, length in zip(np.stack(places, axis=1), lengths, strict=True)]
 
 
-def _landscape(field: Field, bandwidth: float, kernel: str) -> tuple[Landscape, float]:
+def _kde(field: Field, bandwidth: float, kernel: str) -> tuple[KernelDensity, float]:
     smoothing = Smoothing.of(field, field.distance(Length(bandwidth)), kernel)
-    return Landscape(smoothing.in_bandwidths(field.points), smoothing), smoothing.bandwidth
+    return KernelDensity(smoothing.in_bandwidths(field.points), smoothing), smoothing.bandwidth

@@ -8,10 +8,10 @@ from cluster_cli.arrays import Floats, Ints
 from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.kernels.tree import Tree, distance2
 from cluster_cli.methods.meanshift.trajectories import (
-    GRAIN,
     PARTY,
-    Climbers,
+    QUANTUM,
     Surroundings,
+    Trajectories,
     dot,
     gather,
     is_climbing,
@@ -20,15 +20,15 @@ from cluster_cli.methods.meanshift.trajectories import (
     offset2,
 )
 
-SUPPORT = 1 + 8 * GRAIN  # a galaxy on the rim counts, however it was rounded
+SUPPORT = 1 + 8 * QUANTUM  # a galaxy on the rim counts, however it was rounded
 _CROWD = 500  # among more galaxies than this, plain steps are tiny and the density is smooth
 
 
-class _Scratch(NamedTuple):
+class _FlatScratch(NamedTuple):
     within: Floats  # 1 for each gathered galaxy that is in reach
     core: Floats  # the summed offsets from the anchor of the galaxies in whole nodes
     shift: Floats
-    previous: Floats  # per climber: its last plain shift,
+    previous: Floats  # per trajectory: its last plain shift,
     gains: Floats  # and the factor by which that was lengthened
 
 
@@ -36,23 +36,25 @@ def node_totals(tree: Tree) -> Ints:
     """Each node's summed coordinates, in grains. They may overflow: offsets from a near place are still right."""
     totals, running = np.empty(tree.low.shape, np.int64), np.zeros(len(tree.points) + 1, np.int64)
     for axis in tree.axes:
-        np.divide(tree.points[:, axis], GRAIN, out=running[1:], casting="unsafe")
+        np.divide(tree.points[:, axis], QUANTUM, out=running[1:], casting="unsafe")
         np.cumsum(running, out=running)
         totals[:, axis] = running[tree.stop] - running[tree.start]
     return totals
 
 
-def climb_flat(tree: Tree, totals: Ints, climbers: Climbers, radius: float, stride: float, max_steps: int) -> None:
-    """Climb to a fixed point. In a crowd, steps that keep their direction lengthen up to `stride`."""
-    n, d = climbers.positions.shape
+def climb_flat(
+    tree: Tree, totals: Ints, trajectories: Trajectories, radius: float, stride: float, max_steps: int
+) -> None:
+    """Climb to a fixed point. Where galaxies are dense, steps that keep their direction lengthen up to `stride`."""
+    n, d = trajectories.positions.shape
     around = Surroundings.within(tree)
-    work = _Scratch(np.empty(len(around.rows)), np.empty(d), np.empty(d), np.zeros((n, d)), np.ones(n))
-    _climb(tree, totals, climbers, around, work, radius, stride, max_steps)
+    work = _FlatScratch(np.empty(len(around.rows)), np.empty(d), np.empty(d), np.zeros((n, d)), np.ones(n))
+    _climb(tree, totals, trajectories, around, work, radius, stride, max_steps)
 
 
 @inline
-def _leash(count: int) -> float:
-    """How far climbers may stray before galaxies are gathered anew. In a crowd, the rim is kept thin."""
+def _drift_limit(count: int) -> float:
+    """How far trajectories may stray before galaxies are gathered anew. Where galaxies are dense, the rim is kept thin."""
     return 1.5 / (1 + count / 250)
 
 
@@ -64,13 +66,13 @@ def _sum_cores(tree: Tree, totals: Ints, around: Surroundings, cores: int, offse
         for node in around.cores[:cores]:
             count += tree.stop[node] - tree.start[node]
             total += totals[node, axis]
-        offsets[axis] = (total - count * np.int64(around.anchor[0, axis] / GRAIN)) * GRAIN
+        offsets[axis] = (total - count * np.int64(around.anchor[0, axis] / QUANTUM)) * QUANTUM
     return count
 
 
 @inline
 def _mean_offset(
-    place: Floats, around: Surroundings, work: _Scratch, in_core: int, found: int, axes: tuple[int, ...]
+    place: Floats, around: Surroundings, work: _FlatScratch, in_core: int, found: int, axes: tuple[int, ...]
 ) -> int:
     """Fill in the shift at a place; return the number of galaxies in reach."""
     count = float(in_core)
@@ -86,7 +88,7 @@ def _mean_offset(
 
 
 @inline
-def _lengthen(work: _Scratch, i: int, stride: float, axes: tuple[int, ...]) -> None:
+def _lengthen(work: _FlatScratch, i: int, stride: float, axes: tuple[int, ...]) -> None:
     shift, previous = work.shift, work.previous[i]
     length = np.sqrt(dot(shift, shift, axes))
     steady = dot(shift, previous, axes) > 0.9 * length * np.sqrt(dot(previous, previous, axes))
@@ -100,28 +102,28 @@ def _lengthen(work: _Scratch, i: int, stride: float, axes: tuple[int, ...]) -> N
 def _climb(
     tree: Tree,
     totals: Ints,
-    climbers: Climbers,
+    trajectories: Trajectories,
     around: Surroundings,
-    work: _Scratch,
+    work: _FlatScratch,
     radius: float,
     stride: float,
     max_steps: int,
 ) -> None:
-    axes, positions, count = tree.axes, climbers.positions, 0
+    axes, positions, count = tree.axes, trajectories.positions, 0
     for leader in range(len(positions)):
-        while is_climbing(climbers, leader, max_steps):
-            leash = _leash(count)
-            cores, found = gather(tree, positions[leader], 1 - leash, SUPPORT + leash + GRAIN, around)
+        while is_climbing(trajectories, leader, max_steps):
+            drift_limit = _drift_limit(count)
+            cores, found = gather(tree, positions[leader], 1 - drift_limit, SUPPORT + drift_limit + QUANTUM, around)
             in_core = _sum_cores(tree, totals, around, cores, work.core)
             for i in range(leader, min(leader + PARTY, len(positions))):
-                while distance2(positions, i, around.anchor, 0, axes) <= leash**2 and is_climbing(
-                    climbers, i, max_steps
+                while distance2(positions, i, around.anchor, 0, axes) <= drift_limit**2 and is_climbing(
+                    trajectories, i, max_steps
                 ):
                     count = _mean_offset(positions[i], around, work, in_core, found, axes)
                     keep_on_sphere(positions[i], work.shift, radius)
-                    climbers.heights[i] = count
-                    climbers.arrived[i] = dot(work.shift, work.shift, axes) < len(axes) * GRAIN**2
-                    if count > _CROWD and not climbers.arrived[i]:
+                    trajectories.heights[i] = count
+                    trajectories.arrived[i] = dot(work.shift, work.shift, axes) < len(axes) * QUANTUM**2
+                    if count > _CROWD and not trajectories.arrived[i]:
                         _lengthen(work, i, stride, axes)
-                    move(climbers, i, work.shift, radius, axes)
-                    leash = min(leash, 2 * _leash(count))
+                    move(trajectories, i, work.shift, radius, axes)
+                    drift_limit = min(drift_limit, 2 * _drift_limit(count))

@@ -14,10 +14,10 @@ from cluster_cli.arrays import Floats
 from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.kernels.tree import Tree, distance2
 from cluster_cli.methods.meanshift.trajectories import (
-    GRAIN,
     PARTY,
-    Climbers,
+    QUANTUM,
     Surroundings,
+    Trajectories,
     dot,
     gather,
     is_climbing,
@@ -28,16 +28,16 @@ from cluster_cli.methods.meanshift.trajectories import (
 )
 
 SUPPORT = 5.0  # where the kernel is cut, at 4e-6 of its peak
-_LEASH = 2.0  # how far climbers may stray before galaxies are gathered anew
+_LEASH = 2.0  # how far trajectories may stray before galaxies are gathered anew
 _DOUBLINGS = 12
 _MOST_AXES_TO_LEAP = 12
 _LEVEL = 1e-6  # a shift below this is rounding
 _NUDGE = 0.05  # the step off a saddle
 
 
-class _Scratch(NamedTuple):
+class _GaussianScratch(NamedTuple):
     counts: Floats  # how many galaxies each gathered point stands for, in grains,
-    weights: Floats  # and its weight at the climber
+    weights: Floats  # and its weight at the current position
     shift: Floats
     further: Floats
     jacobian: Floats
@@ -45,12 +45,12 @@ class _Scratch(NamedTuple):
 
 
 def climb_gaussian(
-    tree: Tree, counts: Floats, climbers: Climbers, radius: float, stride: float, near: float, max_steps: int
+    tree: Tree, counts: Floats, trajectories: Trajectories, radius: float, stride: float, near: float, max_steps: int
 ) -> None:
     """Climb until within about `near` of a peak. With a `stride` of 0 every step is a plain one."""
     around, d = Surroundings.within(tree), len(tree.axes)
-    work = _Scratch(*np.empty((2, len(around.rows))), *np.empty((2, d)), *np.empty((2, d, d)))
-    _climb(tree, counts, climbers, around, work, radius, stride, near, max_steps)
+    work = _GaussianScratch(*np.empty((2, len(around.rows))), *np.empty((2, d)), *np.empty((2, d, d)))
+    _climb(tree, counts, trajectories, around, work, radius, stride, near, max_steps)
 
 
 @inline
@@ -64,7 +64,7 @@ def _bell(r2: float) -> float:
 
 
 @inline
-def _weigh(place: Floats, around: Surroundings, work: _Scratch, found: int, axes: tuple[int, ...]) -> float:
+def _weigh(place: Floats, around: Surroundings, work: _GaussianScratch, found: int, axes: tuple[int, ...]) -> float:
     """Fill in the weights at a place; return their sum."""
     total = 0.0
     for j in range(found):
@@ -76,7 +76,7 @@ def _weigh(place: Floats, around: Surroundings, work: _Scratch, found: int, axes
 
 @inline
 def _find_shift(
-    place: Floats, around: Surroundings, work: _Scratch, found: int, share: float, axes: tuple[int, ...]
+    place: Floats, around: Surroundings, work: _GaussianScratch, found: int, share: float, axes: tuple[int, ...]
 ) -> None:
     for a in range(len(axes)):
         total = 0.0
@@ -87,7 +87,7 @@ def _find_shift(
 
 @inline
 def _find_jacobian(
-    place: Floats, around: Surroundings, work: _Scratch, found: int, share: float, axes: tuple[int, ...]
+    place: Floats, around: Surroundings, work: _GaussianScratch, found: int, share: float, axes: tuple[int, ...]
 ) -> None:
     for a in range(len(axes)):
         for b in range(a + 1):
@@ -98,9 +98,9 @@ def _find_jacobian(
 
 
 @inline
-def _bend(place: Floats, work: _Scratch, radius: float, axes: tuple[int, ...]) -> None:
+def _bend(place: Floats, work: _GaussianScratch, radius: float, axes: tuple[int, ...]) -> None:
     """On the sphere a step ends by returning to the surface, which changes its shift and its Jacobian."""
-    inside = max(sky_radius(place, work.shift), GRAIN)
+    inside = max(sky_radius(place, work.shift), QUANTUM)
     for b in range(len(axes)):
         outward = 0.0
         for a in range(3):
@@ -112,11 +112,11 @@ def _bend(place: Floats, work: _Scratch, radius: float, axes: tuple[int, ...]) -
 
 @inline
 def _is_level(shift: Floats, axes: tuple[int, ...]) -> bool:
-    return dot(shift, shift, axes) < max(_LEVEL**2, len(axes) * GRAIN**2)
+    return dot(shift, shift, axes) < max(_LEVEL**2, len(axes) * QUANTUM**2)
 
 
 @inline
-def _leap(work: _Scratch, stride: float, axes: tuple[int, ...]) -> float:
+def _leap(work: _GaussianScratch, stride: float, axes: tuple[int, ...]) -> float:
     """Turn the shift into that of k plain steps and the Jacobian into J^k; return the squared norm of J^k."""
     shift, further, power, square = work.shift, work.further, work.jacobian, work.square
     growth = 1.0
@@ -141,7 +141,7 @@ def _leap(work: _Scratch, stride: float, axes: tuple[int, ...]) -> float:
 
 
 @inline
-def _leave_saddle(work: _Scratch, axes: tuple[int, ...]) -> None:
+def _leave_saddle(work: _GaussianScratch, axes: tuple[int, ...]) -> None:
     """The columns of a high power of J point along the direction in which the density rises fastest."""
     power, steepest = work.jacobian, 0
     for axis in range(len(axes)):
@@ -153,7 +153,7 @@ def _leave_saddle(work: _Scratch, axes: tuple[int, ...]) -> None:
 
 @inline
 def _accelerate(
-    place: Floats, work: _Scratch, radius: float, stride: float, near: float, axes: tuple[int, ...]
+    place: Floats, work: _GaussianScratch, radius: float, stride: float, near: float, axes: tuple[int, ...]
 ) -> bool:
     """Turn the plain shift into a leap, and say whether that ends at a peak."""
     if radius > 0:
@@ -170,31 +170,31 @@ def _accelerate(
 def _climb(
     tree: Tree,
     counts: Floats,
-    climbers: Climbers,
+    trajectories: Trajectories,
     around: Surroundings,
-    work: _Scratch,
+    work: _GaussianScratch,
     radius: float,
     stride: float,
     near: float,
     max_steps: int,
 ) -> None:
-    axes, positions = tree.axes, climbers.positions
+    axes, positions = tree.axes, trajectories.positions
     for leader in range(len(positions)):
-        while is_climbing(climbers, leader, max_steps):
+        while is_climbing(trajectories, leader, max_steps):
             _, found = gather(tree, positions[leader], 0.0, SUPPORT + _LEASH, around)
             for j in range(found):
-                work.counts[j] = counts[np.uint64(around.rows[j])] / GRAIN
+                work.counts[j] = counts[np.uint64(around.rows[j])] / QUANTUM
             for i in range(leader, min(leader + PARTY, len(positions))):
                 while distance2(positions, i, around.anchor, 0, axes) <= _LEASH**2 and is_climbing(
-                    climbers, i, max_steps
+                    trajectories, i, max_steps
                 ):
                     place = positions[i]
                     weight = _weigh(place, around, work, found, axes)
-                    climbers.heights[i], share = weight * GRAIN, 1 / max(weight, 1.0)
+                    trajectories.heights[i], share = weight * QUANTUM, 1 / max(weight, 1.0)
                     _find_shift(place, around, work, found, share, axes)
                     if len(axes) <= _MOST_AXES_TO_LEAP:
                         _find_jacobian(place, around, work, found, share, axes)
-                        climbers.arrived[i] = _accelerate(place, work, radius, stride, near, axes)
+                        trajectories.arrived[i] = _accelerate(place, work, radius, stride, near, axes)
                     else:
-                        climbers.arrived[i] = _is_level(work.shift, axes)
-                    move(climbers, i, work.shift, radius, axes)
+                        trajectories.arrived[i] = _is_level(work.shift, axes)
+                    move(trajectories, i, work.shift, radius, axes)

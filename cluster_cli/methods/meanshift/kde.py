@@ -8,27 +8,27 @@ from cluster_cli.arrays import Floats
 from cluster_cli.errors import ClusterError
 from cluster_cli.kernels.tree import build_tree
 from cluster_cli.methods.meanshift import flat_kernel, gaussian_kernel
-from cluster_cli.methods.meanshift.binning import condensed
-from cluster_cli.methods.meanshift.trajectories import GRAIN, Climbers, to_grains
+from cluster_cli.methods.meanshift.binning import binned
+from cluster_cli.methods.meanshift.trajectories import QUANTUM, Trajectories, quantise
 from cluster_cli.sky.field import Field
 from cluster_cli.sky.projection import DEGREES_PER_RADIAN
 
-EXACT_UP_TO = 5000  # galaxies; larger catalogs take shortcuts where they are crowded
+EXACT_UP_TO = 5000  # galaxies; larger catalogs take shortcuts where they are dense
 FINEST = 1e-11  # the least bandwidth, as a share of the largest coordinate
 MAX_STEPS = 2000
 
 
 @dataclass(frozen=True)
-class Leg:
+class Stage:
     """A stage of a climb. Its lengths are in bandwidths."""
 
-    camp: float = GRAIN  # climbers in one cell of this side set out as one
+    merge_cell: float = QUANTUM  # trajectories in one cell of this side set out as one
     near: float = 1e-4  # a Gaussian climb ends with a Newton step shorter than this
     max_steps: int = MAX_STEPS
 
 
 @dataclass(frozen=True)
-class Kernel:
+class KernelSettings:
     """How a kernel is climbed. Its lengths are in bandwidths."""
 
     support: float  # galaxies beyond this have no weight
@@ -36,28 +36,28 @@ class Kernel:
     widest_cell: float  # the side of the first cells whose corners are scouted,
     finest_cell: float  # and of the last
     resolution: float  # peaks nearer than this are one mode
-    legs: tuple[Leg, ...]
+    stages: tuple[Stage, ...]
 
 
 KERNELS = {
-    # Climbers that have come close to one peak share the last steps to it.
-    "gaussian": Kernel(
+    # Trajectories that have come close to one peak share the last steps to it.
+    "gaussian": KernelSettings(
         gaussian_kernel.SUPPORT,
         stride=0.4,
         widest_cell=1 / 2,
         finest_cell=1 / 128,
         resolution=0.1,
-        legs=(Leg(near=0.4), Leg(camp=1 / 16)),
+        stages=(Stage(near=0.4), Stage(merge_cell=1 / 16)),
     ),
     # The flat kernel's density is rough: each of its summits has many fixed points.
-    # Climbers that have met go on as one.
-    "flat": Kernel(
+    # Trajectories that have met go on as one.
+    "flat": KernelSettings(
         flat_kernel.SUPPORT,
         stride=1 / 8,
         widest_cell=1 / 4,
         finest_cell=1 / 16,
         resolution=1.0,
-        legs=(Leg(), Leg()),
+        stages=(Stage(), Stage()),
     ),
 }
 
@@ -78,10 +78,10 @@ class Smoothing:
     def in_bandwidths(self, points: Floats) -> Floats:
         if self.bandwidth < FINEST * max(points.max(), -points.min()):
             raise ClusterError(f"--bandwidth must be at least {FINEST:g} of the field's size")
-        return to_grains(points / self.bandwidth)
+        return quantise(points / self.bandwidth)
 
 
-class Landscape:
+class KernelDensity:
     """Its places are in bandwidths, and it overwrites `galaxies`. With `accelerated` off, every step is a plain one."""
 
     def __init__(self, galaxies: Floats, smoothing: Smoothing, accelerated: bool = True) -> None:
@@ -93,16 +93,16 @@ class Landscape:
             self._tree = build_tree(galaxies, overwrite=True)
             self._totals = flat_kernel.node_totals(self._tree)
         else:
-            sources, counts = condensed(galaxies) if smoothing.shortcuts else (galaxies, np.ones(len(galaxies)))
+            sources, counts = binned(galaxies) if smoothing.shortcuts else (galaxies, np.ones(len(galaxies)))
             self._tree = build_tree(sources, overwrite=True)
             self._counts = counts[self._tree.order]
 
-    def climb(self, starts: Floats, leg: Leg) -> Climbers:
-        climbers = Climbers.at(starts)
+    def climb(self, starts: Floats, stage: Stage) -> Trajectories:
+        trajectories = Trajectories.at(starts)
         if self._is_flat:
-            flat_kernel.climb_flat(self._tree, self._totals, climbers, self._radius, self._stride, leg.max_steps)
+            flat_kernel.climb_flat(self._tree, self._totals, trajectories, self._radius, self._stride, stage.max_steps)
         else:
             gaussian_kernel.climb_gaussian(
-                self._tree, self._counts, climbers, self._radius, self._stride, leg.near, leg.max_steps
+                self._tree, self._counts, trajectories, self._radius, self._stride, stage.near, stage.max_steps
             )
-        return climbers
+        return trajectories

@@ -18,13 +18,13 @@ def occupied_cells(points: Floats, pitch: float) -> tuple[Floats, Ints]:
     return cells[:count], cell_of
 
 
-def crowded_cells(points: Floats, pitch: float, most: int) -> tuple[Floats, Ints, Ints]:
+def find_dense_cells(points: Floats, pitch: float, most: int) -> tuple[Floats, Ints, Ints]:
     """The low corners of the cells that hold more than `most` points, their counts, and each point's cell or -1."""
     cells, cell_of = occupied_cells(points, pitch)
     counts = np.bincount(cell_of)
-    crowded = np.flatnonzero(counts > most)
-    cells, numbers = cells[crowded], np.full(len(counts), -1)
-    counts, numbers[crowded] = counts[crowded], np.arange(len(crowded))
+    dense = np.flatnonzero(counts > most)
+    cells, numbers = cells[dense], np.full(len(counts), -1)
+    counts, numbers[dense] = counts[dense], np.arange(len(dense))
     return cells, counts, numbers[cell_of]
 
 

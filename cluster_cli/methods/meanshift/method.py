@@ -12,7 +12,7 @@ from cluster_cli.methods.meanshift.ascent import Ascent
 from cluster_cli.methods.meanshift.basins import ascend, find_basins
 from cluster_cli.methods.meanshift.coverage import SHARES, Coverage
 from cluster_cli.methods.meanshift.kde import KERNELS, MAX_STEPS, Smoothing
-from cluster_cli.methods.meanshift.scale import Census, automatic_bandwidth, field_size
+from cluster_cli.methods.meanshift.scale import WholeCatalog, automatic_bandwidth, field_size
 from cluster_cli.sky.field import Field, TableField
 from cluster_cli.sky.lengths import Length
 
@@ -20,7 +20,7 @@ AUTO, SELF_COVERAGE = "auto", "self-coverage"
 
 
 @dataclass(frozen=True)
-class Choice:
+class BandwidthChoice:
     """A resolved bandwidth, and what the user should see of how it was chosen."""
 
     bandwidth: float  # a distance between the field's points
@@ -60,15 +60,15 @@ class MeanShift(Method):
             notes=(*result.notes, "Self-coverage scales each column by its range, as --scale range does."),
         )
 
-    def choose(self, field: Field, census: Census | None = None) -> Choice:
-        """With a `census` of the whole catalog, `field` may be a sample: see `automatic_bandwidth`."""
+    def choose(self, field: Field, whole: WholeCatalog | None = None) -> BandwidthChoice:
+        """Given the `whole` catalog, `field` may be a sample: see `automatic_bandwidth`."""
         if self.bandwidth == SELF_COVERAGE:
             return self._by_coverage(field)
         if self.bandwidth is None or self.bandwidth == AUTO:
-            return self._by_scale(field, census or Census.of(field.points))
-        return Choice(field.distance(Length.parse(self.bandwidth)))
+            return self._by_scale(field, whole or WholeCatalog.of(field.points))
+        return BandwidthChoice(field.distance(Length.parse(self.bandwidth)))
 
-    def label(self, field: Field, choice: Choice, ascent: Ascent) -> Clustering:
+    def label(self, field: Field, choice: BandwidthChoice, ascent: Ascent) -> Clustering:
         """The result, given every galaxy's climb. Only the field's units are used, not its galaxies."""
         basins = find_basins(ascent, choice.bandwidth, self.kernel).ranked(self.min_members)
         notes = choice.notes
@@ -90,21 +90,21 @@ class MeanShift(Method):
         smoothing = Smoothing.of(field, choice.bandwidth, self.kernel)
         return self.label(field, choice, ascend(field.points, smoothing))
 
-    def _by_scale(self, field: Field, census: Census) -> Choice:
+    def _by_scale(self, field: Field, whole: WholeCatalog) -> BandwidthChoice:
         # A ball of radius sqrt(d + 2) has the variance of a unit Gaussian.
         widening = np.sqrt(field.points.shape[1] - field.is_curved + 2) if self.kernel == "flat" else 1
-        if bandwidth := automatic_bandwidth(field, census):
-            return Choice(float(widening * bandwidth))
+        if bandwidth := automatic_bandwidth(field, whole):
+            return BandwidthChoice(float(widening * bandwidth))
         note = "No scale of clustering stands out, so the bandwidth follows the field's size; see --bandwidth."
-        return Choice(float(widening * field_size(field) / 2), notes=(note,))
+        return BandwidthChoice(float(widening * field_size(field) / 2), notes=(note,))
 
-    def _by_coverage(self, field: Field) -> Choice:
+    def _by_coverage(self, field: Field) -> BandwidthChoice:
         coverage = Coverage.of(field, SHARES * _ranges(field.points).max(), self.kernel)
         if coverage.best is not None:
-            return Choice(coverage.best, coverage.columns(field))
-        automatic = self._by_scale(field, Census.of(field.points))
+            return BandwidthChoice(coverage.best, coverage.columns(field))
+        automatic = self._by_scale(field, WholeCatalog.of(field.points))
         note = "The coverage curve has no bend to choose, so the automatic bandwidth is used."
-        return Choice(automatic.bandwidth, coverage.columns(field), (note, *automatic.notes))
+        return BandwidthChoice(automatic.bandwidth, coverage.columns(field), (note, *automatic.notes))
 
 
 def _ranges(points: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""How many points lie at each distance from some probes, in logarithmic bins."""
+"""How many points lie at each distance from some places, in logarithmic bins."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from cluster_cli.kernels.tree import Tree, box_distance2, box_reach2, build_tree
 BINS_PER_OCTAVE = 4
 
 
-class Probes(NamedTuple):
+class PairCounter(NamedTuple):
     places: Floats
     radii: Floats  # the bins' centres, BINS_PER_OCTAVE to a doubling; the first and last bins are open
     limits: Floats  # per place: nothing farther is counted
@@ -33,21 +33,21 @@ def _bin(r2: float, radii: Floats) -> int:
 
 
 @kernel
-def _count(tree: Tree, probes: Probes, start: int, stop: int, counts: Floats) -> None:
-    places, radii = probes.places, probes.radii
-    for probe in range(start, stop):
-        node, limit2 = 0, probes.limits[probe] ** 2
+def _count(tree: Tree, counter: PairCounter, start: int, stop: int, counts: Floats) -> None:
+    places, radii = counter.places, counter.radii
+    for place in range(start, stop):
+        node, limit2 = 0, counter.limits[place] ** 2
         while node < len(tree.skip):
-            nearest = box_distance2(tree, node, places, places, probe)
-            farthest = box_reach2(tree, node, places, places, probe)
+            nearest = box_distance2(tree, node, places, places, place)
+            farthest = box_reach2(tree, node, places, places, place)
             if nearest > limit2:
                 node = tree.skip[node]
-            elif farthest <= nearest * probes.blur**2:
-                counts[probe, _bin((nearest + farthest) / 2, radii)] += tree.stop[node] - tree.start[node]
+            elif farthest <= nearest * counter.blur**2:
+                counts[place, _bin((nearest + farthest) / 2, radii)] += tree.stop[node] - tree.start[node]
                 node = tree.skip[node]
             else:
                 if is_leaf(tree, node):
                     for row in range(tree.start[node], tree.stop[node]):
-                        r2 = distance2(tree.points, row, places, probe, tree.axes)
-                        counts[probe, _bin(r2, radii)] += r2 <= limit2
+                        r2 = distance2(tree.points, row, places, place, tree.axes)
+                        counts[place, _bin(r2, radii)] += r2 <= limit2
                 node += 1

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cluster_cli.arrays import Bools, Floats, spread_rows
-from cluster_cli.methods.meanshift.pair_counts import BINS_PER_OCTAVE, Probes
+from cluster_cli.methods.meanshift.pair_counts import BINS_PER_OCTAVE, PairCounter
 from cluster_cli.sky.field import Field, TableField
 
 SAMPLE = 100_000  # galaxies that stand for a larger catalog, except close to a probe:
@@ -19,19 +19,19 @@ _CLOSE = 100  # as far as holds this many of them
 _PROBES = 1200
 _OCTAVES = 24  # of scale, below the field's own size
 _FALSE_DISCOVERIES = 0.1
-_LEAST_SHARE = 0.01  # of the probes, that must stand out for a scale to count
+_LEAST_SHARE = 0.01  # of the counter, that must stand out for a scale to count
 
 
 @dataclass(frozen=True)
-class Census:
+class WholeCatalog:
     """The whole of a catalog, which need not be in one place."""
 
     n_galaxies: int
-    count_around: Callable[[Probes], Floats]
+    count_around: Callable[[PairCounter], Floats]
 
     @classmethod
-    def of(cls, points: Floats) -> "Census":
-        return cls(len(points), lambda probes: probes.count_around(points))
+    def of(cls, points: Floats) -> "WholeCatalog":
+        return cls(len(points), lambda counter: counter.count_around(points))
 
 
 def field_size(field: Field) -> float:
@@ -40,7 +40,7 @@ def field_size(field: Field) -> float:
     return float(np.linalg.norm((sample - sample[0]).std(axis=0))) or 1.0
 
 
-def automatic_bandwidth(field: Field, census: Census) -> float | None:
+def automatic_bandwidth(field: Field, whole: WholeCatalog) -> float | None:
     """The Gaussian bandwidth that suits the clusters, as a distance between points; None if none stands out.
 
     `field` holds the whole catalog, or just its rows `spread_rows(n, SAMPLE)`.
@@ -48,7 +48,7 @@ def automatic_bandwidth(field: Field, census: Census) -> float | None:
     sample, size = _spread(field.points, SAMPLE), field_size(field)
     places = _spread(sample, _PROBES)
     radii = size * 2 ** np.arange(-_OCTAVES, 4, 1 / BINS_PER_OCTAVE)
-    counts, variances = _neighbours(places, radii, sample, census)
+    counts, variances = _neighbours(places, radii, sample, whole)
     rounding = _rounding(places) if isinstance(field, TableField) else 0.0
     widths = radii[(radii >= max(radii[counts.any(axis=0).argmax()], rounding)) & (radii <= 2 * size)]
 
@@ -79,15 +79,15 @@ def _spread(points: Floats, most: int) -> Floats:
     return np.ascontiguousarray(points[spread_rows(len(points), most)])
 
 
-def _neighbours(places: Floats, radii: Floats, sample: Floats, census: Census) -> tuple[Floats, Floats]:
+def _neighbours(places: Floats, radii: Floats, sample: Floats, whole: WholeCatalog) -> tuple[Floats, Floats]:
     """The number of other galaxies at each radius from each place, and the variance of that number."""
-    counts = Probes(places, radii, np.full(len(places), np.inf), blur=1.3).count_around(sample)
-    thinning = census.n_galaxies / len(sample)
+    counts = PairCounter(places, radii, np.full(len(places), np.inf), blur=1.3).count_around(sample)
+    thinning = whole.n_galaxies / len(sample)
     variances = counts * thinning**2
     if thinning > 1:
         close = np.cumsum(counts, axis=1) - counts[:, :1] <= _CLOSE
         limits = np.max(close * radii, axis=1) * 2 ** (0.5 / BINS_PER_OCTAVE)
-        exact = census.count_around(Probes(places, radii, limits, blur=1.0))
+        exact = whole.count_around(PairCounter(places, radii, limits, blur=1.0))
         counts, variances = np.where(close, exact, counts * thinning), np.where(close, exact, variances)
     # The first bin holds a galaxy's own copies. Where positions repeat, each copy is no new evidence.
     variances *= counts[:, :1]

@@ -1,6 +1,6 @@
 """What the climbs of both mean shift kernels share. Lengths are in bandwidths.
 
-Coordinates, and the terms of every sum, are whole multiples of GRAIN. Such sums are exact in any order,
+Coordinates, and the terms of every sum, are whole multiples of QUANTUM. Such sums are exact in any order,
 so a climb depends on the galaxies near it but not on the shape of the tree that holds them.
 """
 
@@ -12,12 +12,12 @@ from cluster_cli.arrays import Bools, Floats, Ints
 from cluster_cli.kernels.jit import inline
 from cluster_cli.kernels.tree import Tree, box_distance2, box_reach2, distance2, is_leaf
 
-GRAIN = 2.0**-24
-PARTY = 96  # galaxies gathered around one climber serve those near it, among this many that follow
+QUANTUM = 2.0**-24
+PARTY = 96  # galaxies gathered around one trajectory serve those near it, among this many that follow
 _LANES = 8  # they are padded to whole turns of a vectorised loop
 
 
-class Climbers(NamedTuple):
+class Trajectories(NamedTuple):
     starts: Floats
     positions: Floats
     heights: Floats  # the kernel's sum over the galaxies, at the last place where it was taken
@@ -26,7 +26,7 @@ class Climbers(NamedTuple):
     arrived: Bools
 
     @classmethod
-    def at(cls, starts: Floats) -> "Climbers":
+    def at(cls, starts: Floats) -> "Trajectories":
         n = len(starts)
         return cls(starts, starts.copy(), np.zeros(n), np.zeros(n), np.zeros(n, np.int64), np.zeros(n, bool))
 
@@ -45,11 +45,11 @@ class Surroundings(NamedTuple):
         return cls(np.empty((1, d)), np.empty((d, room)), np.empty(room, np.int64), np.empty_like(tree.skip))
 
 
-def to_grains(values: Floats) -> Floats:
+def quantise(values: Floats) -> Floats:
     """Round in place."""
-    values /= GRAIN
+    values /= QUANTUM
     np.rint(values, out=values)
-    values *= GRAIN
+    values *= QUANTUM
     return values
 
 
@@ -92,8 +92,8 @@ def offset2(around: Surroundings, j: int, place: Floats, axes: tuple[int, ...]) 
 
 
 @inline
-def is_climbing(climbers: Climbers, i: int, max_steps: int) -> bool:
-    return not climbers.arrived[i] and climbers.steps[i] < max_steps
+def is_climbing(trajectories: Trajectories, i: int, max_steps: int) -> bool:
+    return not trajectories.arrived[i] and trajectories.steps[i] < max_steps
 
 
 @inline
@@ -123,11 +123,11 @@ def dot(a: Floats, b: Floats, axes: tuple[int, ...]) -> float:
 
 
 @inline
-def move(climbers: Climbers, i: int, shift: Floats, radius: float, axes: tuple[int, ...]) -> None:
-    place = climbers.positions[i]
+def move(trajectories: Trajectories, i: int, shift: Floats, radius: float, axes: tuple[int, ...]) -> None:
+    place = trajectories.positions[i]
     keep_on_sphere(place, shift, radius)
     for axis in range(len(axes)):
-        place[axis] += np.floor(shift[axis] / GRAIN + 0.5) * GRAIN
-    away = np.sqrt(distance2(climbers.positions, i, climbers.starts, i, axes))
-    climbers.travel[i] = max(climbers.travel[i], away)
-    climbers.steps[i] += 1
+        place[axis] += np.floor(shift[axis] / QUANTUM + 0.5) * QUANTUM
+    away = np.sqrt(distance2(trajectories.positions, i, trajectories.starts, i, axes))
+    trajectories.travel[i] = max(trajectories.travel[i], away)
+    trajectories.steps[i] += 1

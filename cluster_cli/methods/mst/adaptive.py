@@ -6,14 +6,14 @@ import numpy as np
 
 from cluster_cli.arrays import Bools, Floats, Ints, spread_rows
 from cluster_cli.catalog.schema import FIELD_GALAXY
-from cluster_cli.kernels.components import Rows, connected_components, edges_parting
+from cluster_cli.kernels.components import RowNumbers, connected_components, edges_parting
 from cluster_cli.kernels.neighbours import nearest
 from cluster_cli.kernels.threads import map_chunks
 from cluster_cli.kernels.tree import Tree, build_tree
 from cluster_cli.methods.base import cluster_means
 from cluster_cli.methods.mst.short_edges import ascending
 from cluster_cli.methods.mst.spacing import LANES, NEIGHBOURS, mean_square_spacing
-from cluster_cli.methods.mst.watershed import saddles
+from cluster_cli.methods.mst.watershed import watershed
 from cluster_cli.sky.field import Field, SkyField
 
 # A galaxy is as likely a member as not where the cluster doubles the field's density.
@@ -27,36 +27,36 @@ _HARMLESS_REPEATS = 0.05
 _CLOSEST = 0.01
 
 
-def adaptive_cut(field: Field, ends: Rows, lengths: Floats) -> Ints:
+def adaptive_cut(field: Field, ends: RowNumbers, lengths: Floats) -> Ints:
     """Each galaxy's cluster, or FIELD_GALAXY. Some numbers go unused."""
     if not lengths.any():
         return np.zeros(len(field.points), np.int64)
-    has_depth = isinstance(field, SkyField) and field.depth_scale is not None
+    has_line_of_sight = isinstance(field, SkyField) and field.line_of_sight_scale is not None
     is_repeat = _repeats(ends, lengths)
     if is_repeat.mean() <= _HARMLESS_REPEATS:
-        return _Relief.of(field.points, has_depth, ends, lengths).clusters()
+        return _TreeDensity.of(field.points, has_line_of_sight, ends, lengths).clusters()
     sites = connected_components(len(field.points), ends, is_repeat).astype(ends.dtype)
     once = field.points[np.unique(sites, return_index=True)[1]]
-    return _Relief.of(once, has_depth, sites[ends[~is_repeat]], lengths[~is_repeat]).clusters()[sites]
+    return _TreeDensity.of(once, has_line_of_sight, sites[ends[~is_repeat]], lengths[~is_repeat]).clusters()[sites]
 
 
 @dataclass(frozen=True)
-class _Relief:
+class _TreeDensity:
     """The density at each galaxy and along each edge of the tree. Densities are logarithms."""
 
     points: Floats
     density: Floats
-    ends: Rows
+    ends: RowNumbers
     levels: Floats
-    falling: Rows  # the edges, densest first
+    falling: RowNumbers  # the edges, densest first
 
     @classmethod
-    def of(cls, points: Floats, has_depth: bool, ends: Rows, lengths: Floats) -> "_Relief":
+    def of(cls, points: Floats, has_line_of_sight: bool, ends: RowNumbers, lengths: Floats) -> "_TreeDensity":
         least = _CLOSEST * np.median(lengths[lengths > 0])
         density, dimensions = _spacing(points)
         density = -dimensions * np.log(np.maximum(density, least))
         levels = -dimensions * np.log(np.maximum(lengths, least))
-        if has_depth:
+        if has_line_of_sight:
             _discount_selection(points[:, -1], density, ends, levels)
         # An edge that is longer than the spacing at either end crosses a gap emptier than both.
         for end in ends.T:
@@ -66,24 +66,24 @@ class _Relief:
         return cls(points, density, ends, levels, by_length[ascending(levels.max() - levels[by_length])])
 
     def clusters(self) -> Ints:
-        """The first look finds the plain clusters, whose typical size then helps to judge the doubtful ones."""
-        return self._look(_typical_radius(self.points, self._look(radius=0.0)))
+        """The first pass finds the plain clusters, whose typical size then helps to judge the doubtful ones."""
+        return self._pass(_typical_radius(self.points, self._pass(radius=0.0)))
 
-    def _look(self, radius: float) -> Ints:
-        """Part the tree into a territory for each real peak, whose best piece above the field is its cluster."""
-        background, borders, territories = self._territories(radius)
+    def _pass(self, radius: float) -> Ints:
+        """Part the tree into a region for each real peak, whose best piece above the field is its cluster."""
+        background, borders, regions = self._regions(radius)
         is_kept = self.levels > background + np.log(_MEMBER_OVERDENSITY)
         is_kept[borders] = False
         pieces = connected_components(len(self.points), self.ends, is_kept)
         evidence, best = self._evidence(pieces, background)[pieces], np.zeros(len(borders) + 1)
-        np.maximum.at(best, territories, evidence)
-        pieces[evidence != best[territories]] = FIELD_GALAXY
+        np.maximum.at(best, regions, evidence)
+        pieces[evidence != best[regions]] = FIELD_GALAXY
         return pieces
 
-    def _territories(self, radius: float) -> tuple[float, Rows, Ints]:
-        """The field's density, the edges between territories, and each galaxy's territory."""
+    def _regions(self, radius: float) -> tuple[float, RowNumbers, Ints]:
+        """The field's density, the edges between regions, and each galaxy's region."""
         background = _median_by_area(self.density)
-        edges, basins = saddles(self.points, self.density, self.ends, self.levels, self.falling, radius)
+        edges, basins = watershed(self.points, self.density, self.ends, self.levels, self.falling, radius)
         if not len(edges):
             return background, edges, basins
         ends, levels = self.ends[edges], self.levels[edges]
@@ -109,11 +109,11 @@ def _log_likelihood_ratios(density: Floats, floor: Floats | float) -> Floats:
     return np.asarray(np.expm1(shortfall) - shortfall)
 
 
-def _repeats(ends: Rows, lengths: Floats) -> Bools:
-    """The edges between copies of a row. A pile that fills a whole neighbourhood is a peak instead."""
+def _repeats(ends: RowNumbers, lengths: Floats) -> Bools:
+    """The edges between copies of a row. Copies that fill a whole neighbourhood are a peak instead."""
     is_repeat = np.asarray(lengths == 0)
-    piles = connected_components(len(lengths) + 1, ends, is_repeat)
-    is_repeat[is_repeat] = (np.bincount(piles) <= NEIGHBOURS)[piles[ends[is_repeat, 0]]]
+    copies = connected_components(len(lengths) + 1, ends, is_repeat)
+    is_repeat[is_repeat] = (np.bincount(copies) <= NEIGHBOURS)[copies[ends[is_repeat, 0]]]
     return is_repeat
 
 
@@ -131,12 +131,12 @@ def _surroundings_at(places: Floats, saddle_points: Floats, saddle_levels: Float
     return np.concatenate(map_chunks(around, len(places), 4096))
 
 
-def _discount_selection(depth: Floats, density: Floats, ends: Rows, levels: Floats) -> None:
+def _discount_selection(line_of_sight: Floats, density: Floats, ends: RowNumbers, levels: Floats) -> None:
     """Make densities relative to the survey's broad n(z), whose hump would pass for a cluster."""
-    edges = np.unique(np.quantile(depth, [0, 0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 1]))
+    edges = np.unique(np.quantile(line_of_sight, [0, 0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 1]))
     if len(edges) > 1:
-        counts = np.maximum(np.histogram(depth, edges)[0], 1)
-        expected = np.interp(depth, (edges[1:] + edges[:-1]) / 2, np.log(counts / np.diff(edges)))
+        counts = np.maximum(np.histogram(line_of_sight, edges)[0], 1)
+        expected = np.interp(line_of_sight, (edges[1:] + edges[:-1]) / 2, np.log(counts / np.diff(edges)))
         density -= expected
         levels -= (expected[ends[:, 0]] + expected[ends[:, 1]]) / 2
 

@@ -8,7 +8,7 @@ import numpy as np
 from cluster_cli.arrays import Floats, Ints
 from cluster_cli.catalog.schema import Column, Columns
 from cluster_cli.errors import UsageError
-from cluster_cli.kernels.components import LEAF_SIZE, Rows, connected_components, link_within
+from cluster_cli.kernels.components import LEAF_SIZE, RowNumbers, connected_components, link_within
 from cluster_cli.kernels.tree import build_tree
 from cluster_cli.methods.base import Clustering, Method
 from cluster_cli.methods.checks import require_between, require_distinct
@@ -86,7 +86,7 @@ class SpanningTree(Method):
         assert self.length is not None
         return field.distance(Length.parse(self.length))
 
-    def _cut(self, field: Field, ends: Rows, lengths: Floats) -> tuple[Ints, dict[str, Any]]:
+    def _cut(self, field: Field, ends: RowNumbers, lengths: Floats) -> tuple[Ints, dict[str, Any]]:
         if self.k is not None:
             labels, cut = cut_into(ends, lengths, self.k), {"cut": "count", "k": self.k}
         elif self.percentile is not None:
@@ -113,7 +113,7 @@ def _friends(points: Floats, distance: float) -> Ints:
     return link_within(build_tree(points, LEAF_SIZE), distance * _INCLUSIVE)
 
 
-def _edge_table(field: Field, ends: Rows, lengths: Floats, labels: Ints) -> Columns:
+def _edge_table(field: Field, ends: RowNumbers, lengths: Floats, labels: Ints) -> Columns:
     """Shortest edge first. Pieces too small to be clusters keep their edges."""
     order = np.argsort(lengths, kind="stable")
     a, b = np.sort(ends[order], axis=1).T.astype(np.int64)

@@ -12,7 +12,7 @@ from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.kernels.threads import map_chunks, thread_map
 from cluster_cli.kernels.tree import Tree, box_distance2, box_reach2, distance2, is_leaf
 
-Rows = NDArray[np.int32]
+_Int32s = NDArray[np.int32]
 _CHUNK = 2048
 # The sources are dealt into this many shares whatever the threads, so that sums keep their order.
 _SHARES = 4
@@ -24,14 +24,14 @@ class Network(NamedTuple):
     """In the index's order: the neighbours of `row` are `neighbours[first[row] : first[row + 1]]`."""
 
     first: Ints
-    neighbours: Rows
+    neighbours: _Int32s
 
 
 class _Walk(NamedTuple):
     """What is known of the paths from one source."""
 
-    queue: Rows
-    hops: Rows  # -1 until reached
+    queue: _Int32s
+    hops: _Int32s  # -1 until reached
     log_paths: Floats  # across a wide field there are more shortest paths than a float can count
     carried: Floats  # the paths to farther points that pass through this one
 

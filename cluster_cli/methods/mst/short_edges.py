@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cluster_cli.arrays import Floats, Ints
-from cluster_cli.kernels.components import Rows, find_root
+from cluster_cli.kernels.components import RowNumbers, find_root
 from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.kernels.tree import Tree, box_distance2, distance2, is_leaf
 
@@ -26,9 +26,9 @@ _ROW_BITS = 20
 class Forest(NamedTuple):
     """The pieces so far."""
 
-    piece: Rows  # per point: its parent in the union-find forest,
+    piece: RowNumbers  # per point: its parent in the union-find forest,
     reach: Floats  # and a lower bound on its distance to any other piece
-    ends: Rows  # the edge, in input rows, that joined each point's piece to an earlier one,
+    ends: RowNumbers  # the edge, in input rows, that joined each point's piece to an earlier one,
     lengths: Floats  # and its length. Until then, any edge out of the piece that the point heads, as a bound
 
 

@@ -1,7 +1,7 @@
 """The exact Euclidean minimum spanning tree.
 
 `short_edges` finds most of it. Boruvka's rounds find the rest: in each, every piece takes its shortest edge to
-another. A point remembers its nearest stranger (a point of another piece), or else how far away strangers
+another. A point remembers its nearest outsider (a point of another piece), or else how far away outsiders
 must be, so few points search. Equal lengths are ordered by their rows, which settles every tie.
 """
 
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cluster_cli.arrays import Floats, Ints
-from cluster_cli.kernels.components import Rows, connected_components, find_root, row_type
+from cluster_cli.kernels.components import RowNumbers, connected_components, find_root, row_type
 from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.kernels.threads import map_chunks
 from cluster_cli.kernels.tree import MAX_DEPTH, Tree, box_distance2, build_tree, distance2, is_leaf, leaves
@@ -26,11 +26,11 @@ _SLACK = 1 + 1e-14
 class _Round(NamedTuple):
     """What is known of the pieces' shortest edges. Rows are in the index's order, and lengths are squared."""
 
-    stranger: Rows  # per point: its nearest stranger if known, which is then at the forest's `reach`
+    outsider: RowNumbers  # per point: its nearest outsider if known, which is then at the forest's `reach`
     node_piece: Ints  # per node: the piece that holds all its points, if one does
 
 
-class _Search(NamedTuple):
+class _OutsiderSearch(NamedTuple):
     """One thread's scratch: the points of a leaf that search together, and the nodes yet to be seen."""
 
     rows: Ints
@@ -39,7 +39,7 @@ class _Search(NamedTuple):
     gaps: Floats
 
 
-def spanning_tree(points: Floats) -> tuple[Rows, Floats]:
+def spanning_tree(points: Floats) -> tuple[RowNumbers, Floats]:
     """The n - 1 edges, in no particular order: the rows of their (n - 1, 2) ends, and their lengths."""
     tree, n = build_tree(points, _LEAF_SIZE), len(points)
     all_leaves, row = leaves(tree), row_type(n)
@@ -48,8 +48,8 @@ def spanning_tree(points: Floats) -> tuple[Rows, Floats]:
     nearest = np.full(n, _NONE, row)
 
     def search(start: int, stop: int) -> None:
-        scratch = _Search(*np.empty((2, MAX_DEPTH), np.int64), *np.empty((2, MAX_DEPTH)))
-        _find_strangers(tree, all_leaves[start:stop], forest, state, scratch)
+        scratch = _OutsiderSearch(*np.empty((2, MAX_DEPTH), np.int64), *np.empty((2, MAX_DEPTH)))
+        _find_outsiders(tree, all_leaves[start:stop], forest, state, scratch)
 
     def join_patch(start: int, stop: int) -> None:
         join_short_edges(tree, all_leaves[start:stop], forest)
@@ -60,7 +60,7 @@ def spanning_tree(points: Floats) -> tuple[Rows, Floats]:
     return forest.ends[1:], np.sqrt(forest.lengths[1:], out=forest.lengths[1:])
 
 
-def cut_into(ends: Rows, lengths: Floats, k: int) -> Ints:
+def cut_into(ends: RowNumbers, lengths: Floats, k: int) -> Ints:
     """Each point's piece, from 0 to k - 1, once the k - 1 longest edges are cut; of equals, the later ones."""
     kept = np.ones(len(lengths), np.bool_)
     if k > 1:
@@ -72,20 +72,20 @@ def cut_into(ends: Rows, lengths: Floats, k: int) -> Ints:
 
 @inline
 def _meet(tree: Tree, forest: Forest, state: _Round, row: int, start: int, stop: int) -> None:
-    """Keep the nearest stranger to `row` among the rows `start`..`stop`, if it is the nearest yet."""
+    """Keep the nearest outsider to `row` among the rows `start`..`stop`, if it is the nearest yet."""
     own, least, found = forest.piece[row], np.inf, np.uint64(0)
     for other in range(np.uint64(start), np.uint64(stop)):
         distance = distance2(tree.points, row, tree.points, other, tree.axes)
         distance += np.inf if forest.piece[other] == own else 0.0
         found = np.uint64(other) if distance < least else found
         least = min(least, distance)
-    if (least, np.int64(found)) < (forest.reach[row], state.stranger[row]):
-        forest.reach[row], state.stranger[row] = least, found
+    if (least, np.int64(found)) < (forest.reach[row], state.outsider[row]):
+        forest.reach[row], state.outsider[row] = least, found
         forest.lengths[own] = min(forest.lengths[own], least)  # It only prunes, so threads may race to set it.
 
 
 @inline
-def _search_from(tree: Tree, leaf: int, forest: Forest, state: _Round, search: _Search, count: int) -> None:
+def _search_from(tree: Tree, leaf: int, forest: Forest, state: _Round, search: _OutsiderSearch, count: int) -> None:
     """Walk the index, nearer nodes first, on behalf of `count` points of one leaf."""
     rows, nodes, limits, gaps = search
     nodes[0], gaps[0], top, widest = 0, 0.0, 0, np.inf
@@ -116,41 +116,41 @@ def _search_from(tree: Tree, leaf: int, forest: Forest, state: _Round, search: _
 
 
 @kernel
-def _find_strangers(tree: Tree, patch: Ints, forest: Forest, state: _Round, search: _Search) -> None:
-    """Find the nearest stranger of every point that could hold its piece's shortest edge."""
-    piece, reach, stranger, bound = forest.piece, forest.reach, state.stranger, forest.lengths
+def _find_outsiders(tree: Tree, patch: Ints, forest: Forest, state: _Round, search: _OutsiderSearch) -> None:
+    """Find the nearest outsider of every point that could hold its piece's shortest edge."""
+    piece, reach, outsider, bound = forest.piece, forest.reach, state.outsider, forest.lengths
     for row in range(np.uint64(tree.start[patch[0]]), np.uint64(tree.stop[patch[-1]])):
-        if stranger[row] != _NONE:
-            if piece[stranger[row]] == piece[row]:
-                stranger[row] = _NONE
+        if outsider[row] != _NONE:
+            if piece[outsider[row]] == piece[row]:
+                outsider[row] = _NONE
             else:
                 bound[piece[row]] = min(bound[piece[row]], reach[row])
     for leaf in patch:
         count = 0
         for row in range(np.uint64(tree.start[leaf]), np.uint64(tree.stop[leaf])):
             limit = bound[np.uint64(piece[row])] * _SLACK
-            if reach[row] <= limit and stranger[row] == _NONE:
+            if reach[row] <= limit and outsider[row] == _NONE:
                 search.rows[count], search.limits[count], reach[row] = row, limit, np.inf
                 count += 1
         if count:
             _search_from(tree, leaf, forest, state, search, int(count))  # Else it also compiles for a literal 0.
         for query in range(count):
             if reach[search.rows[query]] > search.limits[query]:
-                stranger[search.rows[query]], reach[search.rows[query]] = _NONE, search.limits[query]
+                outsider[search.rows[query]], reach[search.rows[query]] = _NONE, search.limits[query]
 
 
 @inline
 def _rank(forest: Forest, state: _Round, row: int) -> tuple[float, int, int]:
-    """Where the edge from `row` to its stranger stands in the order of all edges."""
-    return forest.reach[row], min(row, state.stranger[row]), max(row, state.stranger[row])
+    """Where the edge from `row` to its outsider stands in the order of all edges."""
+    return forest.reach[row], min(row, state.outsider[row]), max(row, state.outsider[row])
 
 
 @kernel
-def _merge(tree: Tree, forest: Forest, state: _Round, nearest: Rows) -> bool:
+def _merge(tree: Tree, forest: Forest, state: _Round, nearest: RowNumbers) -> bool:
     """Add every piece's shortest edge, where one is known, and say whether the tree is then whole."""
-    piece, stranger, node_piece = forest.piece, state.stranger, state.node_piece
+    piece, outsider, node_piece = forest.piece, state.outsider, state.node_piece
     for row in range(len(piece)):
-        if stranger[row] != _NONE:
+        if outsider[row] != _NONE:
             rival = nearest[piece[row]]
             if rival == _NONE or _rank(forest, state, row) < _rank(forest, state, rival):
                 nearest[piece[row]] = row
@@ -158,9 +158,9 @@ def _merge(tree: Tree, forest: Forest, state: _Round, nearest: Rows) -> bool:
         row = nearest[first]
         if row != _NONE:
             nearest[first] = _NONE
-            a, b = find_root(piece, row), find_root(piece, stranger[row])
+            a, b = find_root(piece, row), find_root(piece, outsider[row])
             if a != b:
-                add_edge(forest, a, b, tree.order[row], tree.order[stranger[row]], forest.reach[row])
+                add_edge(forest, a, b, tree.order[row], tree.order[outsider[row]], forest.reach[row])
     for row in range(len(piece)):
         piece[row] = piece[np.uint64(piece[row])]
         if piece[row] == row:

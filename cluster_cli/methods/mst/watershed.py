@@ -1,11 +1,11 @@
-"""Flooding the spanning tree from its densest edges down, to find those that part real density peaks."""
+"""A watershed on the spanning tree: its edges are joined from the densest down, but for those between real peaks."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from cluster_cli.arrays import Bools, Floats, Ints
-from cluster_cli.kernels.components import EDGES_A_CALL, Rows, find_root, numbered, row_type
+from cluster_cli.kernels.components import EDGES_A_CALL, RowNumbers, find_root, numbered, row_type
 from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.methods.mst.spacing import NEIGHBOURS
 
@@ -21,13 +21,13 @@ _COUNT, _DENSITY, _POSITION = 0, 1, 2
 
 class _Basins(NamedTuple):
     parent: Ints  # per point: its parent in the union-find forest,
-    row_of: Rows  # and at a root the row of its basin's sums, or -1 while it is alone
+    row_of: RowNumbers  # and at a root the row of its basin's sums, or -1 while it is alone
     sums: Floats
 
 
-def saddles(
-    points: Floats, density: Floats, ends: Rows, levels: Floats, falling: Rows, radius: float
-) -> tuple[Rows, Ints]:
+def watershed(
+    points: Floats, density: Floats, ends: RowNumbers, levels: Floats, falling: RowNumbers, radius: float
+) -> tuple[RowNumbers, Ints]:
     """The edges that part two basins, highest first, and each point's basin.
 
     `falling` orders the edges by their log density `levels`. `radius` is a typical cluster's, or 0 if unknown.
@@ -85,7 +85,7 @@ def _row(points: Floats, density: Floats, basins: _Basins, root: int, spare: int
 def _flood(
     points: Floats,
     density: Floats,
-    ends: Rows,
+    ends: RowNumbers,
     levels: Floats,
     radius: float,
     basins: _Basins,

@@ -14,7 +14,7 @@ from cluster_cli.report.figures.page import INK
 from cluster_cli.report.figures.scene import Scene
 from cluster_cli.report.view import by_name, point_positions, table_positions
 from cluster_cli.sky.field import Field, SkyField
-from cluster_cli.sky.redshifts import with_depth
+from cluster_cli.sky.redshifts import with_line_of_sight
 from cluster_cli.sky.sphere import east_north, normalised
 
 _MOST_ELLIPSES = 1000
@@ -131,4 +131,4 @@ def _as_clustered(scene: Scene) -> tuple[Field, Ints]:
     if field.z is None or not (scale := scene.view.parameters.get("depth_scale")):
         return field.take(rows), labels
     known = np.isfinite(field.z[rows])
-    return with_depth(field.take(rows[known]), scale), labels[known]
+    return with_line_of_sight(field.take(rows[known]), scale), labels[known]

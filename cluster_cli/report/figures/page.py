@@ -43,7 +43,7 @@ class Panel:
     draw: Callable[[Axes], None]
 
 
-Rows = Sequence[Sequence[Panel]]
+PanelRows = Sequence[Sequence[Panel]]
 
 
 def row_width(widths: Sequence[float]) -> float:
@@ -60,7 +60,7 @@ def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else "?" for letter in text)
 
 
-def write(path: Path, title: str, rows: Rows) -> None:
+def write(path: Path, title: str, rows: PanelRows) -> None:
     """The same bytes every time, whatever the user's matplotlibrc."""
     kind = path.suffix.lower().lstrip(".")
     with style.context(["default", _STYLE]), warnings.catch_warnings():
@@ -68,7 +68,7 @@ def write(path: Path, title: str, rows: Rows) -> None:
         compose(title, rows).savefig(path, format=kind, dpi=DPI, metadata=_UNDATED.get(kind))
 
 
-def compose(title: str, rows: Rows) -> Figure:
+def compose(title: str, rows: PanelRows) -> Figure:
     heights = [max(panel.height for panel in row) + _TOP + _BOTTOM for row in rows]
     width = max(row_width([panel.width for panel in row]) for row in rows) + _LEFT + _RIGHT
     height = sum(heights) + _HEADING

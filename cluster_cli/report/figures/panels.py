@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from cluster_cli.report.figures import curves, maps, overlays
-from cluster_cli.report.figures.page import Panel, Rows, row_width
+from cluster_cli.report.figures.page import Panel, PanelRows, row_width
 from cluster_cli.report.figures.scene import Scene
 from cluster_cli.report.view import View, by_name
 from cluster_cli.sky.field import SkyField
@@ -45,7 +45,7 @@ _REDSHIFTS = _Picture("Redshifts", maps.draw_redshifts)
 _SIZES = _Picture("Sizes", curves.draw_sizes)
 
 
-def of_run(view: View) -> Rows:
+def of_run(view: View) -> PanelRows:
     scene = Scene.of(view)
     close_up = _close_up(scene)
 
@@ -68,7 +68,7 @@ def of_run(view: View) -> Rows:
     return _arrange(on_maps, graphs)
 
 
-def side_by_side(views: Mapping[str, View]) -> Rows:
+def side_by_side(views: Mapping[str, View]) -> PanelRows:
     scene = Scene.of(next(iter(views.values())))
     most_across = 4 if scene.aspect <= _WIDE else 2 if scene.aspect <= 4 else 1
     across = math.ceil(len(views) / math.ceil(len(views) / most_across))
@@ -113,7 +113,7 @@ def _close_up(scene: Scene) -> Scene | None:
     return scene.close_up(count) if count < n else None
 
 
-def _arrange(on_maps: Sequence[tuple[_Picture, Scene]], graphs: Sequence[tuple[_Picture, Scene]]) -> Rows:
+def _arrange(on_maps: Sequence[tuple[_Picture, Scene]], graphs: Sequence[tuple[_Picture, Scene]]) -> PanelRows:
     """Wide maps one above the other, and then the rest in a row."""
 
     def panel(picture: _Picture, scene: Scene, width: float, height: float) -> Panel:

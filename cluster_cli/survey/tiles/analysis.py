@@ -16,7 +16,7 @@ from cluster_cli.errors import ClusterError
 from cluster_cli.pipeline import Run
 from cluster_cli.report.summary import Summary
 from cluster_cli.sky.lengths import Length
-from cluster_cli.sky.redshifts import depth_scale
+from cluster_cli.sky.redshifts import line_of_sight_scale
 from cluster_cli.survey.tiles import IN_PARTS
 from cluster_cli.survey.tiles.fragments import Stitched
 from cluster_cli.survey.tiles.gathering import LARGEST_WHOLE, gather
@@ -31,8 +31,8 @@ def analysed_in_tiles(run: Run, job: Job, tile_size: str | None, workers: Worker
     order = order_for(Length.parse(tile_size).degrees) if tile_size else 0
     with _scratch(run.paths.summary or run.paths.catalog) as folder:
         survey = Survey.of(run, job, order, folder, workers.for_load(run.catalog.n_rows > 2 * TASK_GALAXIES))
-        if job.adds_depth:
-            survey = _in_depth(survey)
+        if job.adds_line_of_sight:
+            survey = _with_line_of_sight(survey)
         module, function = IN_PARTS[job.method.name]
         stitched = getattr(import_module(f"{__package__}.{module}"), function)(job.method, survey, job.seed)
         yield _concluded(run, job, survey, stitched)
@@ -49,13 +49,13 @@ def _scratch(output: Path) -> Iterator[Path]:
         yield Path(scratch)
 
 
-def _in_depth(survey: Survey) -> Survey:
+def _with_line_of_sight(survey: Survey) -> Survey:
     if survey.n_without_z:
         raise ClusterError(
             f"on tiles --use-z needs a redshift for every galaxy, and {survey.n_without_z:,} have none; "
             "leave those rows out, or use `find`"
         )
-    store = replace(survey.store, depth_scale=survey.on_patches(depth_scale))
+    store = replace(survey.store, line_of_sight_scale=survey.on_patches(line_of_sight_scale))
     note = "The line-of-sight scale was judged on a part of the sky, and differs a little from the whole's."
     return replace(survey, store=store, notes=survey.notes + (note,) * (survey.count > TASK_GALAXIES))
 
@@ -68,15 +68,15 @@ def _concluded(run: Run, job: Job, survey: Survey, stitched: Stitched) -> Analys
             f"For the clusters of over {LARGEST_WHOLE:,} members ({n_giants:,}), "
             "R50, the shape and the redshifts are those of a sample.",
         )
-    depth = {"depth_scale": survey.store.depth_scale} if survey.store.depth_scale else {}
+    scale = {"depth_scale": survey.store.line_of_sight_scale} if survey.store.line_of_sight_scale else {}
     clustering = replace(
         found,
         labels=gathered.sample_labels,
-        parameters={**found.parameters, **depth},
+        parameters={**found.parameters, **scale},
         statistics={**found.statistics, "n_tiles": len(stitched.parts)},
         notes=notes,
     )
-    field = replace(survey.store, depth_scale=None).field(survey.sample)
+    field = replace(survey.store, line_of_sight_scale=None).field(survey.sample)
     sample = Galaxies(field, np.ones(len(field.points), bool), survey.columns.chosen, survey.notes)
     summary = Summary(gathered.summary, np.empty(0))
     analysis = conclude(run.catalog, job, run.source.name, sample, clustering, summary, gathered.columns)

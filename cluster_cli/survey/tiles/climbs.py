@@ -12,8 +12,8 @@ from cluster_cli.methods.meanshift.ascent import Ascent
 from cluster_cli.methods.meanshift.basins import ascend
 from cluster_cli.methods.meanshift.kde import EXACT_UP_TO, Smoothing
 from cluster_cli.methods.meanshift.method import AUTO
-from cluster_cli.methods.meanshift.pair_counts import Probes
-from cluster_cli.methods.meanshift.scale import SAMPLE, Census
+from cluster_cli.methods.meanshift.pair_counts import PairCounter
+from cluster_cli.methods.meanshift.scale import SAMPLE, WholeCatalog
 from cluster_cli.sky.lengths import Length
 from cluster_cli.survey.tiles.fragments import Part, Stitched, fragments_of
 from cluster_cli.survey.tiles.healpix import Tile
@@ -28,11 +28,11 @@ def mean_shift(method: MeanShift, survey: Survey, seed: int) -> Stitched:
     if method.bandwidth not in (None, AUTO):
         method = replace(method, bandwidth=survey.degrees(Length.parse(str(method.bandwidth))))
 
-    def count_around(probes: Probes) -> Floats:
-        return np.asarray(sum(survey.each_tile(partial(_count_around, probes), "Choosing a bandwidth")))
+    def count_around(counter: PairCounter) -> Floats:
+        return np.asarray(sum(survey.each_tile(partial(_count_around, counter), "Choosing a bandwidth")))
 
     sample = survey.sampled(spread_rows(survey.count, SAMPLE))
-    choice = method.choose(sample, Census(survey.count, count_around))
+    choice = method.choose(sample, WholeCatalog(survey.count, count_around))
     smoothing = Smoothing(choice.bandwidth, method.kernel, sample.is_curved, survey.count > EXACT_UP_TO)
     parts, ascents = zip(*survey.each_tile(partial(_climb_tile, smoothing), "Climbing"), strict=True)
 
@@ -43,8 +43,8 @@ def mean_shift(method: MeanShift, survey: Survey, seed: int) -> Stitched:
     return Stitched(parts, fragments, modes).ranked(method.min_members)
 
 
-def _count_around(probes: Probes, store: Store, tile: Tile, own: Records) -> Floats:
-    return probes.count_around(store.field(own).points)
+def _count_around(counter: PairCounter, store: Store, tile: Tile, own: Records) -> Floats:
+    return counter.count_around(store.field(own).points)
 
 
 def _climb_tile(smoothing: Smoothing, store: Store, tile: Tile, own: Records) -> tuple[Part, Ascent]:

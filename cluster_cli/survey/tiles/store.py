@@ -9,7 +9,7 @@ import numpy as np
 from cluster_cli.sky.cosmology import Cosmology
 from cluster_cli.sky.field import SkyField
 from cluster_cli.sky.projection import Projection
-from cluster_cli.sky.redshifts import with_depth
+from cluster_cli.sky.redshifts import with_line_of_sight
 from cluster_cli.survey.tiles.healpix import Tile
 from cluster_cli.survey.tiles.shelf import Records, Shelf
 
@@ -25,7 +25,7 @@ class Store:
     galaxies: Shelf
     projection: Projection
     cosmology: Cosmology
-    depth_scale: float | None = None
+    line_of_sight_scale: float | None = None
 
     def path(self, *name: object) -> Path:
         return self.folder / "-".join(map(str, name))
@@ -38,7 +38,7 @@ class Store:
         )
         assert vectors is not None
         field = SkyField(self.projection.project(vectors), self.projection, z, z_err, self.cosmology)
-        return with_depth(field, self.depth_scale) if self.depth_scale else field
+        return with_line_of_sight(field, self.line_of_sight_scale) if self.line_of_sight_scale else field
 
     def within(self, tiles: Sequence[Tile]) -> Records:
         return self.galaxies.read(*np.transpose([tile.keys for tile in tiles]))

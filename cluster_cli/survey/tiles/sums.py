@@ -18,7 +18,7 @@ from cluster_cli.methods.gmm import GaussianMixture
 from cluster_cli.methods.gmm.expectation import BLOCK, Gaussians, Sums, weighted_sums
 from cluster_cli.methods.gmm.solution import Solution
 from cluster_cli.methods.kmeans import KMeans
-from cluster_cli.methods.kmeans.fitting import MAX_ITERATIONS, STILL, Fit, Lloyd, coast, descend
+from cluster_cli.methods.kmeans.fitting import MAX_ITERATIONS, STILL, KMeansFit, Lloyd, descend, descend_with_momentum
 from cluster_cli.methods.kmeans.lloyd import INERTIA
 from cluster_cli.survey.tiles.fragments import Part, Stitched, fragments_of
 from cluster_cli.survey.tiles.healpix import Tile
@@ -40,9 +40,9 @@ def k_means(method: KMeans, survey: Survey, seed: int) -> Stitched:
             advance(1)
             return np.asarray(sum(survey.workers.map(partial(_tally, centres), indices)))
 
-        centres = coast(tally_at, centres, STILL * variance)
+        centres = descend_with_momentum(tally_at, centres, STILL * variance)
         tally, taken = descend(tally_at, centres, MAX_ITERATIONS, STILL * variance)
-    fit = Fit(centres, float(tally[:, INERTIA].sum()), taken, taken < MAX_ITERATIONS)
+    fit = KMeansFit(centres, float(tally[:, INERTIA].sum()), taken, taken < MAX_ITERATIONS)
     parts = survey.each_tile(partial(_nearest, centres), "Labelling")
     fragments = fragments_of(parts)
     return Stitched(parts, fragments, method.describe(fragments["label"], fit)).ranked()

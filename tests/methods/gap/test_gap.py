@@ -6,7 +6,7 @@ from astropy.table import Table
 from scipy.spatial.distance import pdist
 
 from cluster_cli.methods.gap import Gap, Randoms
-from cluster_cli.methods.gap.dispersion import Sweeper
+from cluster_cli.methods.gap.dispersion import Clusterer
 from cluster_cli.methods.gap.pair_distances import METRICS
 from cluster_cli.methods.gap.rules import RULES, Curve
 from cluster_cli.sky.field import SkyField, TableField
@@ -30,7 +30,7 @@ def test_dispersion_is_the_sum_over_pairs(metric, count, tolerance):
     points = np.sort(np.random.default_rng(0).normal(size=(count, 2)), axis=0)
     labels = np.append(np.arange(count - 1) % 3, 3)
     expected = sum(pdist(points[labels == k], metric).sum() / np.sum(labels == k) for k in range(4))
-    assert Sweeper("kmeans", metric).within(points, labels) == pytest.approx(expected, rel=tolerance)
+    assert Clusterer("kmeans", metric).within(points, labels) == pytest.approx(expected, rel=tolerance)
 
 
 def test_each_rule_on_a_curve_where_they_all_differ():

@@ -14,7 +14,7 @@ from cluster_cli.kernels.tree import build_tree
 from cluster_cli.methods.gmm.em import converge, step
 from cluster_cli.methods.gmm.expectation import BLOCK, map_shares, weighted_sums
 from cluster_cli.methods.gmm.mixture import MODELS, Space, moments_of, packed
-from cluster_cli.methods.gmm.modes import Modes, summits
+from cluster_cli.methods.gmm.modes import Modes, merged_modes
 from cluster_cli.methods.gmm.partitions import partitions
 from cluster_cli.sky.projection import DEGREES_PER_RADIAN
 from tests.support import partition
@@ -158,7 +158,7 @@ def test_ripples_along_a_ridge_share_one_summit(separation, count):
     fitted = PLANE.maximise("VVV", packed(*mixture))
     modes = Modes.of(fitted, drawn(np.random.default_rng(0), 500, *mixture))
     assert len(modes.points) == 3
-    assert len(set(summits(modes, fitted))) == count
+    assert len(set(merged_modes(modes, fitted))) == count
 
 
 def test_two_crossing_components_have_three_modes():

@@ -94,6 +94,6 @@ def test_a_coarsened_catalog_keeps_its_mass_and_its_strays():
     points = np.vstack([blobs(800_000, 2), strays])
     coarse = Lloyd(points).coarsened(4)
     assert len(coarse.tree.points) < len(points) / 5
-    assert coarse.cells.weights.sum() == len(points)
-    np.testing.assert_allclose(coarse.cells.weights @ coarse.tree.points, points.sum(axis=0))
+    assert coarse.moments.weights.sum() == len(points)
+    np.testing.assert_allclose(coarse.moments.weights @ coarse.tree.points, points.sum(axis=0))
     assert np.bincount(KMeans(4).fit(TableField.of(points), 0).labels).tolist() == [800_000, 1, 1, 1]

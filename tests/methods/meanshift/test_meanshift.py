@@ -12,7 +12,7 @@ from cluster_cli.errors import ClusterError, UsageError
 from cluster_cli.methods.meanshift import MeanShift, basins, dense_cells, density, scale, tracks
 from cluster_cli.methods.meanshift.ascent import Ascent
 from cluster_cli.methods.meanshift.basins import ascend, find_basins
-from cluster_cli.methods.meanshift.kde import Landscape, Leg, Smoothing
+from cluster_cli.methods.meanshift.kde import KernelDensity, Smoothing, Stage
 from cluster_cli.report.scores import score
 from cluster_cli.sky.field import SkyField, TableField
 from cluster_cli.sky.mock import MockSettings, mock_catalog
@@ -100,8 +100,8 @@ def test_accelerated_climbs_end_where_plain_ones_do_in_fewer_steps():
     field, _ = mock(galaxies=3000)
     smoothing = Smoothing.of(field, 0.015, "gaussian")
     galaxies = smoothing.in_bandwidths(field.points)
-    plain = Landscape(galaxies.copy(), smoothing, accelerated=False).climb(galaxies, Leg(max_steps=10**5))
-    quick = Landscape(galaxies.copy(), smoothing).climb(galaxies, Leg())
+    plain = KernelDensity(galaxies.copy(), smoothing, accelerated=False).climb(galaxies, Stage(max_steps=10**5))
+    quick = KernelDensity(galaxies.copy(), smoothing).climb(galaxies, Stage())
     np.testing.assert_allclose(quick.positions, plain.positions, atol=0.01)
     assert 3 * quick.steps.sum() < plain.steps.sum()
 
@@ -219,9 +219,9 @@ def test_the_default_is_the_same_from_a_sample_and_counts_over_parts(monkeypatch
     unthinned = MeanShift().choose(field).bandwidth
     monkeypatch.setattr(scale, "SAMPLE", 2000)
     parts = np.array_split(field.points, 3)
-    census = scale.Census(20_000, lambda probes: sum(probes.count_around(part) for part in parts))
+    whole = scale.WholeCatalog(20_000, lambda counter: sum(counter.count_around(part) for part in parts))
     sample = SkyField(field.points[spread_rows(20_000, 2000)], field.projection)
-    assert MeanShift().choose(sample, census) == MeanShift().choose(field)
+    assert MeanShift().choose(sample, whole) == MeanShift().choose(field)
     assert MeanShift().choose(field).bandwidth == pytest.approx(unthinned, rel=0.15)
 
 

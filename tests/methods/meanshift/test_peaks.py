@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from cluster_cli.methods.meanshift.binning import condensed
+from cluster_cli.methods.meanshift.binning import binned
 from cluster_cli.methods.meanshift.lattice import occupied_cells
 from cluster_cli.methods.meanshift.peaks import dominant_peaks
-from cluster_cli.methods.meanshift.trajectories import to_grains
+from cluster_cli.methods.meanshift.trajectories import quantise
 
 
 @pytest.mark.parametrize("radius", [0.01, 0.1, 2.0])
@@ -26,9 +26,9 @@ def test_points_are_grouped_by_their_cells(shape):
     assert len(corners) == len(np.unique(corners, axis=0))
 
 
-def test_condensing_keeps_the_count_mean_and_covariance():
-    galaxies = to_grains(np.random.default_rng(0).normal(size=(5000, 2)) @ [[2, 1], [0, 1]])
-    points, weights = condensed(galaxies.copy())
+def test_binning_keeps_the_count_mean_and_covariance():
+    galaxies = quantise(np.random.default_rng(0).normal(size=(5000, 2)) @ [[2, 1], [0, 1]])
+    points, weights = binned(galaxies.copy())
     assert len(points) < 500
     assert weights.sum() == len(galaxies)
     np.testing.assert_allclose(np.average(points, axis=0, weights=weights), galaxies.mean(axis=0), atol=1e-6)

@@ -13,7 +13,7 @@ from cluster_cli.methods.mst import SpanningTree
 from cluster_cli.report.scores import score
 from cluster_cli.sky.field import SkyField, TableField
 from cluster_cli.sky.mock import MockSettings, mock_catalog
-from cluster_cli.sky.redshifts import with_depth
+from cluster_cli.sky.redshifts import with_line_of_sight
 from tests.support import classic, partition, real_catalog
 
 
@@ -131,7 +131,7 @@ def test_the_default_cut_holds_at_other_scales_and_counts(settings):
 
 
 def test_the_hump_of_the_redshift_distribution_is_no_cluster():
-    assert mean_f1(with_depth, field_fraction=0.6) >= 0.85
+    assert mean_f1(with_line_of_sight, field_fraction=0.6) >= 0.85
 
 
 def test_shuffled_and_repeated_rows_do_not_change_the_default_cut():
