@@ -7,8 +7,8 @@ import numpy as np
 from benchmarks.harness import Case
 from cluster_cli.kernels.tree import build_tree
 from cluster_cli.methods.meanshift import MeanShift
-from cluster_cli.methods.meanshift.flat_kernel import SUPPORT
-from cluster_cli.methods.meanshift.kde import EXACT_UP_TO, KernelDensity, Smoothing, Stage
+from cluster_cli.methods.meanshift.constants import EXACT_UP_TO, FLAT_SUPPORT, Stage
+from cluster_cli.methods.meanshift.kde import KernelDensity, Smoothing
 from cluster_cli.sky.field import SkyField, TableField
 from cluster_cli.sky.mock import MockSettings, mock_catalog
 
@@ -43,7 +43,7 @@ def plain_step(galaxies, places):
     """The mean of the galaxies within the radius of each place."""
     from scipy.spatial import KDTree
 
-    pairs = KDTree(places).sparse_distance_matrix(galaxies, RADIUS * SUPPORT, output_type="ndarray")
+    pairs = KDTree(places).sparse_distance_matrix(galaxies, RADIUS * FLAT_SUPPORT, output_type="ndarray")
     sums = [np.bincount(pairs["i"], along) for along in galaxies.data[pairs["j"]].T]
     return np.transpose(sums / np.bincount(pairs["i"]))
 
@@ -61,7 +61,7 @@ def has_every_mode(count, modes, theirs):
     while not np.allclose(stepped := plain_step(galaxies, places), places, rtol=0, atol=1e-12):
         places = stepped
     are_fixed = np.allclose(plain_step(galaxies, modes), modes, rtol=0, atol=1e-6 * RADIUS)
-    return are_fixed and bool(np.all(our_modes.query(places)[0] <= RADIUS * SUPPORT))
+    return are_fixed and bool(np.all(our_modes.query(places)[0] <= RADIUS * FLAT_SUPPORT))
 
 
 def climbs(accelerated, field):

@@ -5,11 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cluster_cli.arrays import Floats
+from cluster_cli.methods.fof.constants import SHELLS, SMOOTHING_MPC, SMOOTHING_SHARE
 from cluster_cli.sky.cosmology import Cosmology
-
-# Counts are smoothed over the larger of these, which spans walls and voids but follows a flux limit.
-_SMOOTHING_MPC, _SMOOTHING_SHARE = 40.0, 0.1
-_SHELLS = 256
 
 
 @dataclass(frozen=True)
@@ -23,12 +20,12 @@ class Density:
     def counted(cls, z: Floats, per_square_degree: float, cosmology: Cosmology) -> "Density":
         """From a sample `z` of a survey's redshifts, and its galaxies on each square degree."""
         # Counts and volumes are smoothed alike, so the density holds up to the edge of a redshift cut.
-        edges = np.geomspace(z.min() / 1.01, z.max() * 1.01, _SHELLS + 1)
+        edges = np.geomspace(z.min() / 1.01, z.max() * 1.01, SHELLS + 1)
         distances = cosmology.comoving_distance(edges)
         counts = np.histogram(z, edges)[0] * (per_square_degree / len(z))
         volumes = np.diff(distances**3) / 3 * np.radians(1) ** 2
-        place = np.arcsinh((distances[1:] + distances[:-1]) / 2 * _SMOOTHING_SHARE / _SMOOTHING_MPC)
-        weights = np.exp(-0.5 * ((place[:, None] - place) / _SMOOTHING_SHARE) ** 2)
+        place = np.arcsinh((distances[1:] + distances[:-1]) / 2 * SMOOTHING_SHARE / SMOOTHING_MPC)
+        weights = np.exp(-0.5 * ((place[:, None] - place) / SMOOTHING_SHARE) ** 2)
         values = np.sum(weights * counts, axis=1) / np.sum(weights * volumes, axis=1)
         return cls(np.sqrt(edges[1:] * edges[:-1]), values)
 

@@ -9,13 +9,11 @@ import numpy as np
 from cluster_cli.arrays import Floats, Ints
 from cluster_cli.kernels.components import link_cylinders
 from cluster_cli.kernels.threads import map_chunks
+from cluster_cli.methods.fof.constants import LARGEST_HALO_GM
 from cluster_cli.methods.fof.density import Density
 from cluster_cli.sky.cosmology import Cosmology
 from cluster_cli.sky.field import SkyField
 from cluster_cli.sky.sphere import CHUNK
-
-# G times 10^15 solar masses, in Mpc (km/s)^2. No link is longer than a halo of that mass allows.
-_LARGEST_HALO_GM = 4.30092e6
 
 
 @dataclass(frozen=True)
@@ -33,8 +31,8 @@ class LinkingRule:
         """Comoving distances in Mpc, and the linking lengths: across in radians, and along in Mpc."""
         distances, hubble = self.cosmology.comoving_distance(z), self.cosmology.hubble(z)
         # The halo ends where its mean density is 200 times critical, and its speed is that of escape from there.
-        halo_radius = np.cbrt(_LARGEST_HALO_GM / (100 * hubble**2))
-        halo_speed = np.sqrt(2 * _LARGEST_HALO_GM / halo_radius)
+        halo_radius = np.cbrt(LARGEST_HALO_GM / (100 * hubble**2))
+        halo_speed = np.sqrt(2 * LARGEST_HALO_GM / halo_radius)
         across = np.minimum(self.b0 * self.density.spacing(z), halo_radius * (1 + z))
         along = np.minimum(self.r0 * across * self.cosmology.hubble(0.0), halo_speed) * (1 + z) / hubble
         return distances, across / distances, along

@@ -11,13 +11,13 @@ from cluster_cli.arrays import Rows, spread_rows
 from cluster_cli.errors import ClusterError, UsageError
 from cluster_cli.methods.base import Clustering, Method
 from cluster_cli.methods.checks import require_between
+from cluster_cli.methods.fof.constants import CALIBRATION_ROWS
 from cluster_cli.methods.fof.density import Density
 from cluster_cli.methods.fof.linking import LinkingRule
 from cluster_cli.methods.fof.photometric import looks_photometric
 from cluster_cli.sky.field import Field, SkyField
 from cluster_cli.sky.footprint import sky_area
 
-_SAMPLE = 300_000
 _WHOLE_SKY = 41_253  # square degrees
 
 
@@ -49,7 +49,7 @@ class FriendsOfFriends(Method):
         return Clustering(rule.link(field), parameters=rule.parameters, notes=rule.notes).ranked(self.min_members)
 
     def sample_rows(self, n_total: int) -> Rows:
-        return spread_rows(n_total, _SAMPLE)
+        return spread_rows(n_total, CALIBRATION_ROWS)
 
     def calibrate(self, sample: SkyField, n_total: int) -> LinkingRule:
         """The rule for a survey of `n_total` galaxies, from its `sample_rows`."""

@@ -8,7 +8,8 @@ import numpy as np
 from cluster_cli.arrays import Floats, Ints
 from cluster_cli.methods.base import Method, cluster_means
 from cluster_cli.methods.kmeans import KMeans
-from cluster_cli.methods.kmeans.fitting import SETTLED, Lloyd
+from cluster_cli.methods.kmeans.constants import SETTLED
+from cluster_cli.methods.kmeans.fitting import Lloyd
 from cluster_cli.methods.kmeans.seeding import seed_centres
 from cluster_cli.sky.field import Field
 

@@ -10,6 +10,13 @@ from cluster_cli.catalog.schema import Column, Columns
 from cluster_cli.kernels.threads import thread_map
 from cluster_cli.methods.base import Clustering, Method
 from cluster_cli.methods.checks import count_distinct, require_between, require_choice
+from cluster_cli.methods.gap.constants import (
+    DEFAULT_K_LIMIT,
+    MOST_DEFAULT_RESTARTS,
+    PILOT_REFERENCES,
+    RESTART_BUDGET,
+    SAMPLE_ROWS,
+)
 from cluster_cli.methods.gap.dispersion import CLUSTERERS, Clusterer
 from cluster_cli.methods.gap.pair_distances import METRICS
 from cluster_cli.methods.gap.ranges import MAX_K, around, default_ends, k_grid
@@ -18,10 +25,6 @@ from cluster_cli.methods.gap.rules import DEFAULT_RULE, RULES, Curve
 from cluster_cli.sky.field import Field, SkyField
 
 MAX_REFERENCES, MAX_RESTARTS = 10_000, 1000
-# The gap compares mean squared distances, so a random sample of a large catalog has the same curve.
-SAMPLE_ROWS = 20_000
-_SCOUTS = 2  # references, which are enough to see whether a further stretch of the curve can hold a higher peak
-_DEFAULT_K_LIMIT = {"kmeans": 1000, "mst": 1000, "gmm": 60}
 
 
 @dataclass(frozen=True)
@@ -90,11 +93,14 @@ class Gap(Method):
             ks = np.setdiff1d(ks, curve.k)
             return curve.joined(sweep(ks)) if len(ks) else curve
 
-        first_end, last_end = default_ends(points, _DEFAULT_K_LIMIT[self.method])
+        first_end, last_end = default_ends(points, DEFAULT_K_LIMIT[self.method])
         curve, beyond = sweep(k_grid(1, first_end)), k_grid(first_end, last_end)[1:]
         if curve.pick(self.rule) is None:
             curve = with_more(curve, beyond)
-        elif len(beyond) and replace(self, references=_SCOUTS)._sweep(*setting, beyond).gap.max() > curve.gap.max():
+        elif (
+            len(beyond)
+            and replace(self, references=PILOT_REFERENCES)._sweep(*setting, beyond).gap.max() > curve.gap.max()
+        ):
             # Among a few galaxies a piece, rounded values and close pairs lift the curve: only a peak counts there.
             longer = with_more(curve, beyond)
             curve = longer if longer.peaks_beyond(first_end) else curve
@@ -119,7 +125,9 @@ class Gap(Method):
 
     def _restarts(self, field: Field) -> int:
         """The same for data and references: more starts for the data alone would pass for clustering."""
-        return self.restarts or (min(5, 1 + 10_000 // len(field.points)) if self.method == "kmeans" else 1)
+        return self.restarts or (
+            min(MOST_DEFAULT_RESTARTS, 1 + RESTART_BUDGET // len(field.points)) if self.method == "kmeans" else 1
+        )
 
     def _notes(self, picks: dict[str, int | None], answer: int | None, k: int, n_rows: int) -> list[str]:
         notes, rule = [], self.rule or DEFAULT_RULE

@@ -4,10 +4,9 @@ import numpy as np
 
 from cluster_cli.arrays import Floats, Ints
 from cluster_cli.kernels.jit import kernel
+from cluster_cli.methods.gap.constants import MOST_PAIRS
 
 METRICS = ("sqeuclidean", "euclidean", "cityblock", "chebyshev")
-# Every pair counts up to 2,000 points; beyond that each point meets only some partners.
-_PAIRS = 4_000_000
 
 
 def pair_dispersion(points: Floats, labels: Ints, metric: str) -> float:
@@ -15,7 +14,7 @@ def pair_dispersion(points: Floats, labels: Ints, metric: str) -> float:
     # Shuffled, so that the points which follow one are a fair sample of its cluster.
     order = np.random.default_rng(0).permutation(len(points))
     order = order[np.argsort(labels[order], kind="stable")]
-    partners = max(16, _PAIRS // len(points))
+    partners = max(16, MOST_PAIRS // len(points))
     return _dispersion(points[order], np.cumsum(np.bincount(labels)), partners, METRICS.index(metric))
 
 

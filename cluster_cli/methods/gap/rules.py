@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from cluster_cli.arrays import Floats, Ints
+from cluster_cli.methods.gap.constants import LEVEL_FROM, SIGNIFICANT
 
 RULES = ("global-se", "global-max", "first-se", "first-max", "tibshirani")
 DEFAULT_RULE = "global-se"
-_SIGNIFICANT = 4.0  # standard deviations
 
 
 @dataclass(frozen=True)
@@ -28,12 +28,12 @@ class Curve:
     def is_flat(self) -> bool:
         """Whether no K beats K = 1 by more than the best of so many tries would in an unclustered set."""
         gains = self.reference_log_w - self.reference_log_w[:, :1]
-        return bool(np.all(self.gap[1:] - self.gap[0] <= _SIGNIFICANT * gains.std(axis=0)[1:]))
+        return bool(np.all(self.gap[1:] - self.gap[0] <= SIGNIFICANT * gains.std(axis=0)[1:]))
 
     def peaks_beyond(self, k: int) -> bool:
         """Whether the curve climbs clearly above all it reached up to `k`, and falls again."""
         rivals = np.append(self.gap[self.k <= k], self.gap[-1])
-        return bool(np.max(self.gap - _SIGNIFICANT * self.error) > rivals.max())
+        return bool(np.max(self.gap - SIGNIFICANT * self.error) > rivals.max())
 
     def joined(self, other: "Curve") -> "Curve":
         order = np.argsort(np.append(self.k, other.k))
@@ -54,6 +54,5 @@ class Curve:
             turns = gap[:-1] >= gap[1:] - (error[1:] if rule == "tibshirani" else 0)
             peak = int(np.argmax(np.append(turns, True)))
         chosen = int(np.argmax(gap >= gap[peak] - error[peak])) if rule.endswith("-se") else peak
-        # A pick with no level stretch after it is only the last step of a climb.
-        is_climbing = peak == len(gap) - 1 and (not rule.endswith("-se") or self.k[chosen] > 0.75 * self.k[-1])
+        is_climbing = peak == len(gap) - 1 and (not rule.endswith("-se") or self.k[chosen] > LEVEL_FROM * self.k[-1])
         return None if is_climbing and gap[peak] < np.inf else int(self.k[chosen])

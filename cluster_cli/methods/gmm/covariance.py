@@ -11,11 +11,10 @@ import numpy as np
 
 from cluster_cli.arrays import Floats
 from cluster_cli.kernels.jit import inline, kernel
+from cluster_cli.methods.gmm.constants import MAX_SWEEPS, SWEEP_TOLERANCE
 
 _EQUAL, _VARIABLE, _IDENTITY = b"EVI"
-_MAX_SWEEPS = 60
 _STRAIGHT = 1e-13  # radians, too few to be worth a rotation
-_SETTLED = 1e-9  # in the mean log-size
 
 Axes = tuple[int, ...]
 
@@ -124,7 +123,7 @@ def _estimate(
         for j in range(len(axes)):
             frames[k, j, j] = shapes[k, j] = 1.0
     cost = np.inf
-    for sweep in range(_MAX_SWEEPS):
+    for sweep in range(MAX_SWEEPS):
         if orientation != _IDENTITY:
             shared = orientation == _EQUAL
             _orient(counts, scatter, frames, spreads, n if shared else 1, shared and sweep > 0, axes)
@@ -144,7 +143,7 @@ def _estimate(
                 # A needle of equal volume stays wider than the floor, but has its shape from the floor alone.
                 flatness[k] += (spreads[k, j] if shape == _VARIABLE else variance) < 2 * floors[k, j]
                 spreads[k, j] = variance
-        if abs(before - cost) < _SETTLED:
+        if abs(before - cost) < SWEEP_TOLERANCE:
             break
     for k in range(n):
         sizes[k] = math.log(2 * math.pi * sizes[k]) * len(axes) / 2

@@ -1,4 +1,4 @@
-"""Repeated positions. A component that shrinks onto one of them and a stray neighbour or two never reaches the floor."""
+"""Repeated positions, and the components that have shrunk onto one."""
 
 from dataclasses import dataclass
 
@@ -6,11 +6,9 @@ import numpy as np
 
 from cluster_cli.arrays import Bools, Floats, Ints
 from cluster_cli.kernels.tree import Tree, build_tree
+from cluster_cli.methods.gmm.constants import ENOUGH_OTHERS, FEWEST_DUPLICATES, ROUGH_CUTOFF
 from cluster_cli.methods.gmm.em import MixtureFit
-from cluster_cli.methods.gmm.expectation import ROUGH, map_shares
-
-_SMALLEST = 3  # galaxies in a pile
-_STRAYS = 10  # A component with this many other galaxies has a width of its own.
+from cluster_cli.methods.gmm.expectation import map_shares
 
 
 @dataclass(frozen=True)
@@ -23,17 +21,17 @@ class Duplicates:
         # Along a direction that is not special, only repeats coincide.
         slant = np.sum(points * np.sqrt(np.log(np.arange(len(floor)) + np.pi) / floor), axis=1)
         _, rows, sizes = np.unique(slant, return_index=True, return_counts=True)
-        if sizes.max() < _SMALLEST:
+        if sizes.max() < FEWEST_DUPLICATES:
             return None
-        tree = build_tree(points[rows[sizes >= _SMALLEST]])
-        return cls(tree, sizes[sizes >= _SMALLEST][tree.order])
+        tree = build_tree(points[rows[sizes >= FEWEST_DUPLICATES]])
+        return cls(tree, sizes[sizes >= FEWEST_DUPLICATES][tree.order])
 
     def trapping(self, fit: MixtureFit) -> Bools:
-        """The components that are mostly copies of one position. Only a size or shape of their own lets them shrink onto it."""
+        """The components that are mostly one position. Only a size or shape of their own lets them shrink onto it."""
         mixture = fit.mixture
         if "V" not in mixture.model[:2] or len(fit.moments) == 1:
             return np.zeros(mixture.k, bool)
-        components, responsibilities, *_ = map_shares(tuple, self.tree, mixture.gaussians, 1, ROUGH)
+        components, responsibilities, *_ = map_shares(tuple, self.tree, mixture.gaussians, 1, ROUGH_CUTOFF)
         largest = np.zeros(len(fit.moments))
         np.maximum.at(largest, components[:, 0], responsibilities[:, 0] * self.sizes)
-        return np.asarray(fit.moments[:, 0, 0] - largest < np.minimum(largest, _STRAYS))[: mixture.k]
+        return np.asarray(fit.moments[:, 0, 0] - largest < np.minimum(largest, ENOUGH_OTHERS))[: mixture.k]

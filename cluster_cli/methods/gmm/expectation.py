@@ -14,11 +14,10 @@ from cluster_cli.arrays import Floats, Ints
 from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.kernels.threads import thread_map
 from cluster_cli.kernels.tree import MAX_DEPTH, Tree
+from cluster_cli.methods.gmm.constants import EXACT_CUTOFF
 
 BLOCK = 64  # No leaf of the tree may be larger.
 _LANES = 16  # Blocks are padded to a multiple of this, which leaves the vector loops no slow remainder.
-# A component is dropped where its density is this many e-foldings below another's.
-EXACT, ROUGH = 26.0, 12.0
 _PARTS, _SMALL_PART, _LARGE_PART = 24, 16_384, 131_072
 
 
@@ -66,7 +65,7 @@ class _Subtree(NamedTuple):
     gaussians: Gaussians
 
 
-def weighted_sums(tree: Tree, gaussians: Gaussians, cutoff: float = EXACT) -> Sums:
+def weighted_sums(tree: Tree, gaussians: Gaussians, cutoff: float = EXACT_CUTOFF) -> Sums:
     k, d = gaussians.means.shape
 
     def add_up(part: _Subtree) -> Sums:
@@ -88,7 +87,7 @@ def map_shares(
     tree: Tree,
     gaussians: Gaussians,
     most: int,
-    cutoff: float = EXACT,
+    cutoff: float = EXACT_CUTOFF,
 ) -> list[np.ndarray]:
     """The arrays that `use` makes of the points' `most` largest shares, a run of points at a time."""
     k, d = gaussians.means.shape

@@ -14,6 +14,17 @@ from cluster_cli.kernels.tree import build_tree
 from cluster_cli.methods.base import Clustering, Method, rank_by_size
 from cluster_cli.methods.checks import require_between, require_choice, require_distinct
 from cluster_cli.methods.gmm import bayesian
+from cluster_cli.methods.gmm.constants import (
+    CLEAR_COUNT,
+    CLEAR_FIELD,
+    FEWEST_FOR_FIELD,
+    GIVEN_K_ROWS,
+    ROWS_PER_COMPONENT,
+    SEARCH_ROWS,
+    SLIGHT_COUNT,
+    SLIGHT_FIELD,
+    STRONG_EVIDENCE,
+)
 from cluster_cli.methods.gmm.em import Expectation, finish, step
 from cluster_cli.methods.gmm.expectation import BLOCK, weighted_sums
 from cluster_cli.methods.gmm.grid import CRITERIA, Grid, GridCell, bic
@@ -27,12 +38,6 @@ from cluster_cli.sky.footprint import MAX_HULL_DIMENSIONS, footprint
 MAX_COMPONENTS = 50_000
 MAX_COLUMNS = 100
 MAX_RESPONSIBILITIES = 200_000_000
-SEARCH_ROWS = 1_000_000
-# A background that was not asked for needs the first share of the galaxies, and from the second has no rival.
-_SLIGHT_FIELD, _CLEAR_FIELD = 0.1, 0.3
-_SLIGHT_COUNT = 100  # Fewer field galaxies may well be groups too poor for components of their own.
-_STRONG_EVIDENCE = 10  # in BIC
-_FEWEST_FOR_FIELD = 50  # galaxies; the hull of fewer says little of the survey
 
 
 @dataclass(frozen=True)
@@ -113,12 +118,14 @@ class GaussianMixture(Method):
         )
 
     def sample_rows(self, n: int) -> Rows:
-        """The rows that the search sees. A given K needs fewer than one that is to be found."""
+        """The rows that the search sees."""
         least, most = self.k_range
-        return spread_rows(n, min(max(100_000, 200 * most), SEARCH_ROWS) if least == most else SEARCH_ROWS)
+        return spread_rows(
+            n, min(max(GIVEN_K_ROWS, ROWS_PER_COMPONENT * most), SEARCH_ROWS) if least == most else SEARCH_ROWS
+        )
 
     def solve(self, sample: Field, n: int, expect: Expectation, seed: int) -> Outcome:
-        """MixtureFit a catalog of `n` galaxies, given the `points` of its `sample_rows` and the E step over all of it."""
+        """Fit a catalog of `n` galaxies, given the `points` of its `sample_rows` and the E step over all of it."""
         with progress.task("Trying mixtures") as advance:
             search = self._search(sample, np.random.default_rng(seed), advance)
             best = search.winner()
@@ -181,16 +188,16 @@ class GaussianMixture(Method):
             return search, search.run_pilot(start)
 
         is_open = self.background is None and self._finds_clusters(sample) and not self.bayesian
-        if not (self.background or (is_open and n >= _FEWEST_FOR_FIELD and not plain.flatness)):
+        if not (self.background or (is_open and n >= FEWEST_FOR_FIELD and not plain.flatness)):
             return searched(plain, least)[0]
         search, best = searched(_with_background(plain, sample), least if self.k else 0)
         field_share = best.fit.mixture.weights[-1] if best else 0
-        if self.background or (field_share * n > max(_CLEAR_FIELD * n, 500)):
+        if self.background or (field_share * n > max(CLEAR_FIELD * n, CLEAR_COUNT)):
             return search
-        if best and field_share < min(max(_SLIGHT_FIELD, _SLIGHT_COUNT / n), _CLEAR_FIELD):
+        if best and field_share < min(max(SLIGHT_FIELD, SLIGHT_COUNT / n), CLEAR_FIELD):
             return searched(plain, least, best.fit.moments[:-1])[0]
         rival, without = searched(plain, least)
-        is_better = best and without and best.bic > without.bic + _STRONG_EVIDENCE
+        is_better = best and without and best.bic > without.bic + STRONG_EVIDENCE
         return search if is_better else rival
 
     def _require_room(self, n: int, k: int) -> None:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cluster_cli.arrays import Bools, Floats
+from cluster_cli.methods.gmm.constants import SIGMA_FLOOR
 from cluster_cli.methods.gmm.covariance import constrained
 from cluster_cli.methods.gmm.curvature import lifted, unrolled
 from cluster_cli.methods.gmm.expectation import Gaussians
@@ -17,7 +18,6 @@ from cluster_cli.methods.gmm.expectation import Gaussians
 # Volume, shape and orientation, each Equal among the components, Variable or the Identity. mclust's order.
 MODELS = ("EII", "VII", "EEI", "VEI", "EVI", "VVI", "EEE", "VEE", "EVE", "VVE", "EEV", "VEV", "EVV", "VVV")
 
-_FLOOR = 1e-6  # the least sigma, in units of the data's
 _NOBODY = 1e-12  # the least count, which keeps its logarithm finite
 
 
@@ -40,7 +40,7 @@ class Space:
     floor: Floats  # the least variance in each coordinate
     is_curved: bool = False
     volume: float | None = None  # over which the background is spread, if there is one
-    has_line_of_sight: bool = False  # a last coordinate of redshift, in which the background is Gaussian, not uniform
+    has_line_of_sight: bool = False  # a last coordinate, in which the background is Gaussian, not uniform
     flatness: float = 0.0  # of the data themselves, as when they are collinear
 
     @classmethod
@@ -49,7 +49,7 @@ class Space:
         whole = moments_of(points)
         variances = np.diagonal(whole[0])[1:] * (np.ptp(points, axis=0) > 0)
         widest = variances.max() or 1.0
-        space = cls(_FLOOR**2 * np.where(one_unit | (variances == 0), widest, variances), is_curved)
+        space = cls(SIGMA_FLOOR**2 * np.where(one_unit | (variances == 0), widest, variances), is_curved)
         return replace(space, flatness=float(space.maximise("VVV", whole).flatness[0]))
 
     @property

@@ -7,15 +7,17 @@ import numpy as np
 
 from cluster_cli.arrays import Floats, Ints, spread_rows
 from cluster_cli.kernels.tree import build_tree, in_input_order
+from cluster_cli.methods.gmm.constants import (
+    ARRIVED,
+    LONGEST_STEP,
+    MAX_STEPS,
+    MODE_NEIGHBOURS,
+    OVERLAPPING,
+    SAME_PEAK,
+    SHALLOW_DIP,
+)
 from cluster_cli.methods.gmm.expectation import Gaussians, map_shares
 from cluster_cli.methods.gmm.mixture import Mixture
-
-_OVERLAPPING = 24  # components that are heeded at one place
-_MAX_STEPS = 200
-_NEIGHBOURS = 6  # components whose modes a mode is compared with
-_RIPPLE = 0.8  # On the way from a ripple to a higher mode, the density stays above this share of the ripple's.
-# In units of the local sigma:
-_LONGEST_STEP, _ARRIVED, _SAME_PEAK = 0.25, 1e-7, 1e-2
 
 
 @dataclass(frozen=True)
@@ -33,10 +35,10 @@ class Modes:
         precisions = mixture.precisions
         points = np.concatenate([gaussians.means, *_meeting_places(gaussians, precisions, galaxies)])
         climbing = np.arange(len(points))
-        for taken in range(_MAX_STEPS):
-            steps, lengths = _steps(gaussians, precisions, points[climbing], _LONGEST_STEP * 0.98**taken)
+        for taken in range(MAX_STEPS):
+            steps, lengths = _steps(gaussians, precisions, points[climbing], LONGEST_STEP * 0.98**taken)
             points[climbing] += steps
-            climbing = climbing[lengths > _ARRIVED]
+            climbing = climbing[lengths > ARRIVED]
             if not len(climbing):
                 break
 
@@ -45,7 +47,7 @@ class Modes:
         slant = np.sqrt(np.arange(2, points.shape[1] + 2) * np.diagonal(precisions[0]))
         order = np.argsort(points @ slant)
         gaps = np.einsum("nab,nb->na", gaussians.whitening[components[order[1:], 0]], np.diff(points[order], axis=0))
-        is_new = np.append(True, np.linalg.norm(gaps, axis=1) > _SAME_PEAK)
+        is_new = np.append(True, np.linalg.norm(gaps, axis=1) > SAME_PEAK)
         peaks, reached = order[is_new], (np.cumsum(is_new) - 1)[np.argsort(order)]
         by_height = np.argsort(-log_density[peaks])
         return cls(points[peaks[by_height]], log_density[peaks[by_height]], np.argsort(by_height)[reached[:k]])
@@ -58,14 +60,14 @@ def merged_modes(modes: Modes, mixture: Mixture) -> Ints:
     """
     gaussians, parents = _without_background(mixture), np.arange(len(modes.points))
     if len(parents) > 1:
-        neighbours, responsibilities, _ = _shares(gaussians, modes.points, _NEIGHBOURS)
+        neighbours, responsibilities, _ = _shares(gaussians, modes.points, MODE_NEIGHBOURS)
         others = modes.of_component[neighbours]
         lower, rank = np.nonzero((others < parents[:, None]) & (responsibilities > 0))
         higher = others[lower, rank]
         if len(lower):
             paths = np.linspace(modes.points[lower], modes.points[higher], 16)
             log_density = _shares(gaussians, np.concatenate(paths), 1)[2].reshape(len(paths), -1)
-            shallow = log_density.min(axis=0) - modes.log_density[lower] > np.log(_RIPPLE)
+            shallow = log_density.min(axis=0) - modes.log_density[lower] > np.log(SHALLOW_DIP)
             np.minimum.at(parents, lower[shallow], higher[shallow])
     for mode, parent in enumerate(parents):
         parents[mode] = parents[parent]
@@ -97,7 +99,7 @@ def _meeting_places(gaussians: Gaussians, precisions: Floats, galaxies: Floats) 
 
 def _steps(gaussians: Gaussians, precisions: Floats, points: Floats, longest: float) -> tuple[Floats, Floats]:
     """Steps up the log-density, and their lengths: Newton's where it curves down, and off any saddle."""
-    components, shares, _ = _shares(gaussians, points, min(len(gaussians.means), _OVERLAPPING))
+    components, shares, _ = _shares(gaussians, points, min(len(gaussians.means), OVERLAPPING))
     pulls = np.einsum("nkab,nkb->nka", precisions[components], gaussians.means[components] - points[:, None])
     # In coordinates where the mean precision is the identity, the Hessian is the pulls' covariance less that.
     precision = np.einsum("nk,nkab->nab", shares, precisions[components])

@@ -7,14 +7,11 @@ import numpy as np
 
 from cluster_cli.arrays import Floats, Ints
 from cluster_cli.kernels.tree import Tree, build_tree
+from cluster_cli.methods.gmm.constants import CONTENDERS, ROUGH_CUTOFF, SMALLEST_SITE
 from cluster_cli.methods.gmm.em import MixtureFit
-from cluster_cli.methods.gmm.expectation import ROUGH, Shares, map_shares
+from cluster_cli.methods.gmm.expectation import Shares, map_shares
 from cluster_cli.methods.gmm.mixture import Space, centred, moments_of, outer_products, packed
 from cluster_cli.methods.kmeans.fitting import Lloyd
-
-SITE_LEAF = 12  # the leaf size of a tree that offers sites
-_SMALLEST_SITE = 5
-_CONTENDERS = 3  # components that are taken to compete for one galaxy
 
 
 def k_means_start(lloyd: Lloyd, space: Space, k: int, rng: np.random.Generator, restarts: int = 1) -> Floats:
@@ -38,7 +35,7 @@ class BirthSites:
     def of(cls, tree: Tree, space: Space) -> "BirthSites":
         n, d = tree.points.shape
         # With many columns, only the larger nodes are worth the memory for their moments.
-        large = tree.stop - tree.start >= max(_SMALLEST_SITE, n * (d + 1) ** 2 / 4e6)
+        large = tree.stop - tree.start >= max(SMALLEST_SITE, n * (d + 1) ** 2 / 4e6)
         start, stop, origin = tree.start[large], tree.stop[large], tree.points.mean(axis=0)
         rows = np.zeros((n + 1, d + 1))
         rows[1:, 0], rows[1:, 1:] = 1, tree.points - origin
@@ -54,7 +51,7 @@ class BirthSites:
 
     def grown(self, tree: Tree, fit: MixtureFit, count: int, rng: np.random.Generator) -> Floats:
         """The fit's moments with up to `count` more components, on sites that share no galaxies."""
-        (log_density,) = map_shares(lambda shares: (shares.log_density,), tree, fit.mixture.gaussians, 0, ROUGH)
+        (log_density,) = map_shares(lambda shares: (shares.log_density,), tree, fit.mixture.gaussians, 0, ROUGH_CUTOFF)
         running, sizes = np.append(0, np.cumsum(log_density)), self.stop - self.start
         excess = np.clip(self.log_density - (running[self.stop] - running[self.start]) / sizes, -5, 50)
         # The Poisson likelihood ratio of the excess, blurred so that a site that has failed can be passed over.
@@ -142,7 +139,7 @@ def _mean_log_density(log_peaks: Floats, space: Space) -> Floats:
 def _overlaps(tree: Tree, space: Space, fit: MixtureFit) -> tuple[Ints, Floats]:
     """The pairs that compete for galaxies, and the entropy of the galaxies' choice between the two."""
     size = len(fit.moments)
-    first, second = np.array(list(combinations(range(_CONTENDERS), 2))).T
+    first, second = np.array(list(combinations(range(CONTENDERS), 2))).T
 
     def entropies(shares: Shares) -> tuple[Ints, Floats]:
         rows, ranks = np.nonzero(shares.responsibilities[:, second] > 1e-3)
@@ -151,7 +148,7 @@ def _overlaps(tree: Tree, space: Space, fit: MixtureFit) -> tuple[Ints, Floats]:
         codes = np.minimum(a, b) * size + np.maximum(a, b)
         return _summed(codes, p * np.log1p(q / p) + q * np.log1p(p / q))
 
-    codes, overlaps = map_shares(entropies, tree, fit.mixture.gaussians, _CONTENDERS, ROUGH)
+    codes, overlaps = map_shares(entropies, tree, fit.mixture.gaussians, CONTENDERS, ROUGH_CUTOFF)
     # Components that stand apart are paired with those next to them in a tree, and all with the background.
     k = fit.mixture.k
     order = build_tree(fit.mixture.gaussians.means[:k] / np.sqrt(space.floor), 1).order

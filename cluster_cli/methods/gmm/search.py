@@ -5,7 +5,6 @@ fit and refine it by split and merge: components are added, and the least useful
 from those fits, and whichever then lead are refined until they stop improving.
 """
 
-from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
@@ -13,63 +12,48 @@ import numpy as np
 from cluster_cli.arrays import Bools, Floats
 from cluster_cli.kernels.tree import build_tree
 from cluster_cli.methods.checks import count_distinct
+from cluster_cli.methods.gmm.constants import (
+    CYCLES,
+    EFFORTS,
+    FEW_COLUMNS,
+    FEWEST_TRIED,
+    FULL_GRID_WORK,
+    GIVEN_K_HASTE,
+    PILOT_MODELS,
+    ROUGH_CUTOFF,
+    SITE_LEAF,
+    SMALL_CATALOG,
+    TINY_CATALOG,
+)
 from cluster_cli.methods.gmm.duplicates import Duplicates
 from cluster_cli.methods.gmm.em import MixtureFit, converge, finish, step
-from cluster_cli.methods.gmm.expectation import ROUGH, weighted_sums
+from cluster_cli.methods.gmm.expectation import weighted_sums
 from cluster_cli.methods.gmm.grid import Grid, GridCell
 from cluster_cli.methods.gmm.mixture import Space, moments_of
-from cluster_cli.methods.gmm.moves import SITE_LEAF, BirthSites, Merges, k_means_start, split
+from cluster_cli.methods.gmm.moves import BirthSites, Merges, k_means_start, split
 from cluster_cli.methods.kmeans.fitting import Lloyd
 from cluster_cli.progress import Advance
-
-# Models that follow clusters of any size, yet do not overfit the poor ones, make the best pilots.
-_SCOUTS = ("VEE", "VEI", "VII", "VVI", "VVV", "VEV", "VVE", "EEE")
-_FEWEST_TRIED = 9  # as in mclust
-_TINY, _SMALL = 500, 5000  # galaxies
-_FEW_COLUMNS = 3  # With more, neither a node of the tree nor a random split is likely to single out a cluster.
-_CYCLES = 12  # of EM in one go
-
-
-@dataclass(frozen=True)
-class Effort:
-    """A step of EM costs in proportion to the galaxies, so the more there are, the fewer are taken."""
-
-    galaxies: float  # up to this many
-    primary_models: tuple[str, ...]
-    split_merges: int  # on one model at a time
-    rounds: int  # of refining the leaders
-    restarts: int  # random starts for a given K
-    tolerance: float  # the gain in log-likelihood, per galaxy and cycle, at which EM rests
-    margin: float  # cells this close to the best are converged in full before the winner is named
-
-
-_EFFORTS = (
-    Effort(_TINY, ("VEE", "EEE", "VVV"), 4, 3, 3, 1e-4, 30),
-    Effort(_SMALL, ("VEE", "EEE", "VVV"), 4, 3, 1, 1e-4, 2),
-    Effort(50_000, ("VEE", "VVV"), 3, 1, 1, 2e-4, 0),
-    Effort(300_000, ("VEE", "VVV"), 2, 0, 0, 1e-4, 0),
-    Effort(np.inf, ("VEE", "VVV"), 1, 0, 0, 5e-4, 0),
-)
 
 
 class Search:
     def __init__(self, points: Floats, space: Space, grid: Grid, rng: np.random.Generator, advance: Advance) -> None:
         self.space, self.grid, self.rng, self.advance = space, grid, rng, advance
         self.n = len(points)
-        # Whoever gives K for a large catalog expects a quick answer.
-        size = self.n if grid.least < grid.most or self.n <= _SMALL else 6 * self.n
-        self.effort = next(effort for effort in _EFFORTS if size <= effort.galaxies)
+        size = self.n if grid.least < grid.most or self.n <= SMALL_CATALOG else GIVEN_K_HASTE * self.n
+        self.effort = next(effort for effort in EFFORTS if size <= effort.galaxies)
         self.tolerance = self.effort.tolerance * self.n
         self.tree = build_tree(points, SITE_LEAF)
-        self.expect = partial(weighted_sums, self.tree, cutoff=ROUGH)
+        self.expect = partial(weighted_sums, self.tree, cutoff=ROUGH_CUTOFF)
         self.duplicates = Duplicates.of(points, space.floor)
         self.whole = moments_of(points)
-        self.pilot = min(grid.models, key=lambda model: (*_SCOUTS, model).index(model))
+        self.pilot = min(grid.models, key=lambda model: (*PILOT_MODELS, model).index(model))
         # Whether every model is tried at every K on the way, or only at the best.
-        self.every_k = self.n <= _SMALL if grid.open_ended else 0 < (grid.most - grid.least) * self.n <= 5e6
+        self.every_k = (
+            self.n <= SMALL_CATALOG if grid.open_ended else 0 < (grid.most - grid.least) * self.n <= FULL_GRID_WORK
+        )
 
     def run_pilot(self, start: Floats | None = None) -> GridCell | None:
-        """MixtureFit the pilot model along K, and return its best."""
+        """Fit the pilot model along K, and return its best."""
         if cell := self.settle(self.pilot, self.whole if start is None else start):
             self.descend(self.climb(cell))
         return self.grid.best()
@@ -78,7 +62,7 @@ class Search:
         """Complete the search that `run_pilot` began."""
         grid = self.grid
         primary_models = [model for model in self.effort.primary_models if model in grid.models] or [self.pilot]
-        if self.space.dimensions > _FEW_COLUMNS and 1 < grid.least == grid.most:
+        if self.space.dimensions > FEW_COLUMNS and 1 < grid.least == grid.most:
             self.settle(self.pilot, k_means_start(Lloyd(self.tree.points), self.space, grid.least, self.rng, 5))
         piloted = grid.best()
         for model in primary_models:
@@ -107,7 +91,7 @@ class Search:
         for model in self.grid.models:
             self.settle(model, before.fit.moments, hasty=True)
         for model in {cell.model[0]: cell.model for cell in reversed(self.grid.leaders())}.values():
-            if self.n <= _SMALL or model == self.grid.leaders()[0].model:
+            if self.n <= SMALL_CATALOG or model == self.grid.leaders()[0].model:
                 self.split_and_merge(model)
         return self.grid.score(self.grid.leaders()[0]) > self.grid.score(before) + 5 * self.tolerance
 
@@ -133,7 +117,7 @@ class Search:
         if not self.grid.open_ended:
             return self.grid.most
         k = best.k if (best := self.grid.best()) else 0
-        return min(max(k + max(4, k // 4), _FEWEST_TRIED), self.grid.most)
+        return min(max(k + max(4, k // 4), FEWEST_TRIED), self.grid.most)
 
     def stride(self, k: int) -> int:
         if k < self.grid.least:
@@ -185,14 +169,14 @@ class Search:
             start = split(cell.fit, count, self.rng)
         else:
             start = self.sites.grown(self.tree, cell.fit, count, self.rng)
-        return self.settle(cell.model, start, hasty=not self.every_k and self.n > _SMALL) or cell
+        return self.settle(cell.model, start, hasty=not self.every_k and self.n > SMALL_CATALOG) or cell
 
     # At one K
 
     def fill(self, k: int) -> None:
         """Start each model from the best fit of its kind: those of equal and of variable volume lie far apart."""
         grid = self.grid
-        fresh = self.divided(k) if self.n <= _TINY and k else None
+        fresh = self.divided(k) if self.n <= TINY_CATALOG and k else None
         for model in grid.models:
             if fresh is not None:
                 self.settle(model, fresh)
@@ -215,10 +199,10 @@ class Search:
         """Run EM and record the result, less any component that collapses."""
         self.advance(1)
         fit, tolerance = self.begin(model, start), self.tolerance
-        if hasty and self.n > _TINY:
+        if hasty and self.n > TINY_CATALOG:
             # A fit far behind the best need not be exact: EM rests once it gains a small part of the deficit.
             tolerance = max(tolerance, (self.grid.best_bic - self.cell(fit).bic) / 100)
-        cycles = _CYCLES
+        cycles = CYCLES
         while True:
             fit = converge(self.expect, self.space, fit, tolerance, cycles)
             cycles //= 2  # Among thousands of components some are always collapsing.

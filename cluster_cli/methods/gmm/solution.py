@@ -8,13 +8,12 @@ from cluster_cli.arrays import Bools, Floats, Ints
 from cluster_cli.catalog.schema import FIELD_GALAXY, ID_CLUSTER, Column, Columns
 from cluster_cli.kernels.tree import Tree
 from cluster_cli.methods.base import Clustering, position_columns
+from cluster_cli.methods.gmm.constants import POOLED
 from cluster_cli.methods.gmm.em import MixtureFit
 from cluster_cli.methods.gmm.expectation import Shares, map_shares
 from cluster_cli.methods.gmm.modes import Modes
 from cluster_cli.sky.field import Field, SkyField
 from cluster_cli.sky.sphere import east_north
-
-_POOLED = 8  # responsibilities of a galaxy that are added up by mode
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class Solution:
             membership[shares.rows] = np.minimum(chances[best[0], chances.argmax(axis=1)], 1)
             return ()
 
-        map_shares(choose, tree, mixture.gaussians, _POOLED if is_joined.any() else 2)
+        map_shares(choose, tree, mixture.gaussians, POOLED if is_joined.any() else 2)
         centres = self.modes.points if self.merged else mixture.gaussians.means[: mixture.k]
         weights = np.bincount(self.groups, mixture.weights[: mixture.k], len(centres))
         return Clustering(

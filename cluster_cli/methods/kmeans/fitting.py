@@ -8,19 +8,13 @@ import numpy as np
 from cluster_cli.arrays import Floats, Ints
 from cluster_cli.kernels.threads import thread_map
 from cluster_cli.kernels.tree import Tree, build_tree, in_input_order
+from cluster_cli.methods.kmeans.constants import CORESET_POINTS_ACROSS, MAX_ITERATIONS, SETTLED, SMALLEST_CORESET, STILL
 from cluster_cli.methods.kmeans.lloyd import COUNT, INERTIA, LEAF, NO_LABELS, iterate, move_centres
 from cluster_cli.methods.kmeans.node_moments import UNWEIGHTED, NodeMoments, coreset
 from cluster_cli.methods.kmeans.seeding import seed_centres
 
-MAX_ITERATIONS = 1000
-# Tolerances bound the centres' summed squared shifts, in units of the data's variance along one axis.
-SETTLED = 1e-4  # enough to tell good starts from bad, and scikit-learn's rule
-STILL = 1e-24  # only rounding is left
-
 _THREADED_POINTS = 100_000
 _PARTS = 8
-_LUMPS_ACROSS = 12  # the width of a centre's share
-_FEWEST_LUMPS = 10_000
 
 
 @dataclass(frozen=True)
@@ -80,7 +74,7 @@ class Lloyd:
 
     def coarsened(self, k: int) -> "Lloyd":
         """Fewer, heavier points that are as good for placing `k` centres roughly, if there are so many to spare."""
-        splits = max(k * _LUMPS_ACROSS ** len(self.tree.axes), _FEWEST_LUMPS)
+        splits = max(k * CORESET_POINTS_ACROSS ** len(self.tree.axes), SMALLEST_CORESET)
         return Lloyd(*coreset(self.tree, self.moments, splits)) if splits < len(self.tree.skip) else self
 
 

@@ -7,11 +7,11 @@ import numpy as np
 from cluster_cli.arrays import Floats, Ints, Rows, spread_rows
 from cluster_cli.methods.base import Clustering, Method
 from cluster_cli.methods.checks import require_between, require_distinct
-from cluster_cli.methods.kmeans.fitting import MAX_ITERATIONS, KMeansFit, Lloyd
+from cluster_cli.methods.kmeans.constants import MAX_ITERATIONS, RESTART_ROWS, RESTART_ROWS_PER_CENTRE
+from cluster_cli.methods.kmeans.fitting import KMeansFit, Lloyd
 from cluster_cli.sky.field import Field
 
 MAX_RESTARTS = 10_000
-RESTART_ROWS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class KMeans(Method):
 
     def sample_rows(self, n: int) -> Rows:
         """The rows on which the restarts compete."""
-        return spread_rows(n, max(RESTART_ROWS, 200 * self.k))
+        return spread_rows(n, max(RESTART_ROWS, RESTART_ROWS_PER_CENTRE * self.k))
 
     def start(self, sample: Floats, seed: int, lloyd: Lloyd | None = None) -> Floats:
         """The centres of the best restart. `lloyd` is the sample's, if that is at hand."""

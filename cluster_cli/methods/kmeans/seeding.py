@@ -1,4 +1,4 @@
-"""Greedy k-means++ (Arthur and Vassilvitskii 2007), visiting only the moments that a new centre can reach."""
+"""Greedy k-means++ (Arthur and Vassilvitskii 2007), visiting only the cells that a new centre can reach."""
 
 import math
 from typing import NamedTuple

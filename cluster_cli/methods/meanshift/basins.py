@@ -12,8 +12,9 @@ from cluster_cli.kernels.threads import thread_map
 from cluster_cli.kernels.tree import build_tree
 from cluster_cli.methods.base import Clustering
 from cluster_cli.methods.meanshift.ascent import Ascent, AscentBuilder
+from cluster_cli.methods.meanshift.constants import KERNELS
 from cluster_cli.methods.meanshift.dense_cells import DenseCells
-from cluster_cli.methods.meanshift.kde import KERNELS, KernelDensity, Smoothing
+from cluster_cli.methods.meanshift.kde import KernelDensity, Smoothing
 from cluster_cli.methods.meanshift.peaks import dominant_peaks
 
 _CHUNK, _BATCH = 1 << 12, 1 << 19  # galaxies that climb on one thread, and on all before they are logged

@@ -4,8 +4,9 @@ import numpy as np
 
 from cluster_cli.arrays import Floats, Ints
 from cluster_cli.kernels.jit import kernel
+from cluster_cli.methods.meanshift.constants import QUANTUM
 from cluster_cli.methods.meanshift.lattice import find_dense_cells
-from cluster_cli.methods.meanshift.trajectories import QUANTUM, quantise
+from cluster_cli.methods.meanshift.trajectories import quantise
 
 
 def binned(galaxies: Floats) -> tuple[Floats, Floats]:
@@ -31,7 +32,7 @@ def binned(galaxies: Floats) -> tuple[Floats, Floats]:
 
 @kernel
 def _sum_cells(galaxies: Floats, cell_of: Ints, corners: Floats, sums: Floats, squares: Floats) -> int:
-    """Sum each cell's offsets and the lower triangle of their products. Move the other galaxies to the front; count them."""
+    """Sum each cell's offsets and the lower triangle of their products. Move the rest to the front; count them."""
     n_unbinned = 0
     for row in range(len(galaxies)):
         cell = cell_of[row]

@@ -10,13 +10,11 @@ from cluster_cli.kernels.neighbours import nearest
 from cluster_cli.kernels.threads import thread_map
 from cluster_cli.kernels.tree import build_tree
 from cluster_cli.methods.meanshift.basins import ascend, find_basins
+from cluster_cli.methods.meanshift.constants import COVERAGE_EXACT_UP_TO, COVERAGE_MEMBERS, COVERAGE_SAMPLE
 from cluster_cli.methods.meanshift.kde import Smoothing
 from cluster_cli.sky.field import Field
 
 SHARES = np.arange(1, 26) / 50  # the bandwidths tried, as shares of the field's range
-_LEAST_MEMBERS = 3
-# Such wide kernels lose little to a sample, or to shortcuts, and exact sums under them take every pair.
-_SAMPLE, _EXACT_UP_TO = 20_000, 1000
 
 
 @dataclass(frozen=True)
@@ -27,11 +25,11 @@ class Coverage:
 
     @classmethod
     def of(cls, field: Field, bandwidths: Floats, kernel: str) -> "Coverage":
-        points = field.points[spread_rows(len(field.points), _SAMPLE)]
+        points = field.points[spread_rows(len(field.points), COVERAGE_SAMPLE)]
 
         def measure(bandwidth: float) -> tuple[float, int]:
-            ascent = ascend(points, Smoothing(bandwidth, kernel, field.is_curved, len(points) > _EXACT_UP_TO))
-            modes = find_basins(ascent, bandwidth, kernel).ranked(_LEAST_MEMBERS).centres
+            ascent = ascend(points, Smoothing(bandwidth, kernel, field.is_curved, len(points) > COVERAGE_EXACT_UP_TO))
+            modes = find_basins(ascent, bandwidth, kernel).ranked(COVERAGE_MEMBERS).centres
             if modes is None or not len(modes):
                 return 0.0, 0
             distances, _ = nearest(build_tree(modes), points, 1)
@@ -56,5 +54,5 @@ class Coverage:
             Column("BANDWIDTH", field.lengths(self.bandwidths), field.length_unit, "", "Bandwidth tried"),
             Column("COVERAGE", self.covered, "", "arith.ratio", "Share within a bandwidth of a mode"),
             Column("BEND", self.bend, "", "arith.diff", "Second difference of the coverage"),
-            Column("N_MODES", self.modes, "", "meta.number", f"Modes that draw at least {_LEAST_MEMBERS}"),
+            Column("N_MODES", self.modes, "", "meta.number", f"Modes that draw at least {COVERAGE_MEMBERS}"),
         ]

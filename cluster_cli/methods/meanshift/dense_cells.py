@@ -41,11 +41,11 @@ class DenseCells:
         must_climb = wanted.copy()
         self._keep(self._hold_any(wanted))
         while len(self.cells):
-            scouts, agreed = zip(*map_chunks(partial(self._climb, kde), len(self.cells), _CELLS), strict=True)
+            ascents, agreed = zip(*map_chunks(partial(self._climb, kde), len(self.cells), _CELLS), strict=True)
             is_settled = np.concatenate(agreed) | (self.pitch == kde.kernel.finest_cell)
             must_climb[self.members[is_settled[self.cell_of]]] = False
             map_chunks(partial(self._move_to_halves, places_of), len(self.members), _MEMBERS)
-            builder.enter(self.members, Ascent.joined(scouts), self.cell_of)
+            builder.enter(self.members, Ascent.joined(ascents), self.cell_of)
             self._halve(is_settled, wanted)
         return must_climb
 

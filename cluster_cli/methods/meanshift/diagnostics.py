@@ -4,7 +4,8 @@ import numpy as np
 
 from cluster_cli.arrays import Floats, Ints
 from cluster_cli.kernels.threads import map_chunks
-from cluster_cli.methods.meanshift.kde import MAX_STEPS, KernelDensity, Smoothing, Stage
+from cluster_cli.methods.meanshift.constants import MAX_STEPS, Stage
+from cluster_cli.methods.meanshift.kde import KernelDensity, Smoothing
 from cluster_cli.methods.meanshift.trajectories import quantise
 from cluster_cli.sky.field import Field
 from cluster_cli.sky.lengths import Length

@@ -7,9 +7,8 @@ import numpy as np
 from cluster_cli.arrays import Floats, Ints
 from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.kernels.tree import Tree, distance2
+from cluster_cli.methods.meanshift.constants import FLAT_SUPPORT, QUANTUM, SHARED_GATHER, SMOOTH_COUNT
 from cluster_cli.methods.meanshift.trajectories import (
-    PARTY,
-    QUANTUM,
     Surroundings,
     Trajectories,
     dot,
@@ -19,9 +18,6 @@ from cluster_cli.methods.meanshift.trajectories import (
     move,
     offset2,
 )
-
-SUPPORT = 1 + 8 * QUANTUM  # a galaxy on the rim counts, however it was rounded
-_CROWD = 500  # among more galaxies than this, plain steps are tiny and the density is smooth
 
 
 class _FlatScratch(NamedTuple):
@@ -33,7 +29,7 @@ class _FlatScratch(NamedTuple):
 
 
 def node_totals(tree: Tree) -> Ints:
-    """Each node's summed coordinates, in grains. They may overflow: offsets from a near place are still right."""
+    """Each node's summed coordinates, in quanta. They may overflow: offsets from a near place are still right."""
     totals, running = np.empty(tree.low.shape, np.int64), np.zeros(len(tree.points) + 1, np.int64)
     for axis in tree.axes:
         np.divide(tree.points[:, axis], QUANTUM, out=running[1:], casting="unsafe")
@@ -54,7 +50,7 @@ def climb_flat(
 
 @inline
 def _drift_limit(count: int) -> float:
-    """How far trajectories may stray before galaxies are gathered anew. Where galaxies are dense, the rim is kept thin."""
+    """How far trajectories may stray before galaxies are gathered anew. Among many, the rim is kept thin."""
     return 1.5 / (1 + count / 250)
 
 
@@ -77,7 +73,7 @@ def _mean_offset(
     """Fill in the shift at a place; return the number of galaxies in reach."""
     count = float(in_core)
     for j in range(found):
-        work.within[j] = 1.0 if offset2(around, j, place, axes) <= SUPPORT**2 else 0.0
+        work.within[j] = 1.0 if offset2(around, j, place, axes) <= FLAT_SUPPORT**2 else 0.0
         count += work.within[j]
     for axis in range(len(axes)):
         total = work.core[axis] + in_core * (around.anchor[0, axis] - place[axis])
@@ -113,9 +109,11 @@ def _climb(
     for leader in range(len(positions)):
         while is_climbing(trajectories, leader, max_steps):
             drift_limit = _drift_limit(count)
-            cores, found = gather(tree, positions[leader], 1 - drift_limit, SUPPORT + drift_limit + QUANTUM, around)
+            cores, found = gather(
+                tree, positions[leader], 1 - drift_limit, FLAT_SUPPORT + drift_limit + QUANTUM, around
+            )
             in_core = _sum_cores(tree, totals, around, cores, work.core)
-            for i in range(leader, min(leader + PARTY, len(positions))):
+            for i in range(leader, min(leader + SHARED_GATHER, len(positions))):
                 while distance2(positions, i, around.anchor, 0, axes) <= drift_limit**2 and is_climbing(
                     trajectories, i, max_steps
                 ):
@@ -123,7 +121,7 @@ def _climb(
                     keep_on_sphere(positions[i], work.shift, radius)
                     trajectories.heights[i] = count
                     trajectories.arrived[i] = dot(work.shift, work.shift, axes) < len(axes) * QUANTUM**2
-                    if count > _CROWD and not trajectories.arrived[i]:
+                    if count > SMOOTH_COUNT and not trajectories.arrived[i]:
                         _lengthen(work, i, stride, axes)
                     move(trajectories, i, work.shift, radius, axes)
                     drift_limit = min(drift_limit, 2 * _drift_limit(count))

@@ -13,9 +13,17 @@ import numpy as np
 from cluster_cli.arrays import Floats
 from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.kernels.tree import Tree, distance2
-from cluster_cli.methods.meanshift.trajectories import (
-    PARTY,
+from cluster_cli.methods.meanshift.constants import (
+    DOUBLINGS,
+    GAUSSIAN_SUPPORT,
+    LEVEL_SHIFT,
+    MAX_DRIFT,
+    MOST_AXES_TO_LEAP,
     QUANTUM,
+    SADDLE_STEP,
+    SHARED_GATHER,
+)
+from cluster_cli.methods.meanshift.trajectories import (
     Surroundings,
     Trajectories,
     dot,
@@ -27,16 +35,9 @@ from cluster_cli.methods.meanshift.trajectories import (
     sky_radius,
 )
 
-SUPPORT = 5.0  # where the kernel is cut, at 4e-6 of its peak
-_LEASH = 2.0  # how far trajectories may stray before galaxies are gathered anew
-_DOUBLINGS = 12
-_MOST_AXES_TO_LEAP = 12
-_LEVEL = 1e-6  # a shift below this is rounding
-_NUDGE = 0.05  # the step off a saddle
-
 
 class _GaussianScratch(NamedTuple):
-    counts: Floats  # how many galaxies each gathered point stands for, in grains,
+    counts: Floats  # how many galaxies each gathered point stands for, in quanta,
     weights: Floats  # and its weight at the current position
     shift: Floats
     further: Floats
@@ -69,7 +70,7 @@ def _weigh(place: Floats, around: Surroundings, work: _GaussianScratch, found: i
     total = 0.0
     for j in range(found):
         r2 = offset2(around, j, place, axes)
-        work.weights[j] = np.rint(work.counts[j] * _bell(r2)) if r2 < SUPPORT**2 else 0.0
+        work.weights[j] = np.rint(work.counts[j] * _bell(r2)) if r2 < GAUSSIAN_SUPPORT**2 else 0.0
         total += work.weights[j]
     return total
 
@@ -112,7 +113,7 @@ def _bend(place: Floats, work: _GaussianScratch, radius: float, axes: tuple[int,
 
 @inline
 def _is_level(shift: Floats, axes: tuple[int, ...]) -> bool:
-    return dot(shift, shift, axes) < max(_LEVEL**2, len(axes) * QUANTUM**2)
+    return dot(shift, shift, axes) < max(LEVEL_SHIFT**2, len(axes) * QUANTUM**2)
 
 
 @inline
@@ -120,7 +121,7 @@ def _leap(work: _GaussianScratch, stride: float, axes: tuple[int, ...]) -> float
     """Turn the shift into that of k plain steps and the Jacobian into J^k; return the squared norm of J^k."""
     shift, further, power, square = work.shift, work.further, work.jacobian, work.square
     growth = 1.0
-    for _ in range(_DOUBLINGS):
+    for _ in range(DOUBLINGS):
         growth = 0.0
         for a in range(len(axes)):
             further[a] = shift[a] + dot(power[a], shift, axes)
@@ -148,7 +149,7 @@ def _leave_saddle(work: _GaussianScratch, axes: tuple[int, ...]) -> None:
         if power[axis, axis] > power[steepest, steepest]:
             steepest = axis
     for axis in range(len(axes)):
-        work.shift[axis] = _NUDGE * power[axis, steepest] / power[steepest, steepest]
+        work.shift[axis] = SADDLE_STEP * power[axis, steepest] / power[steepest, steepest]
 
 
 @inline
@@ -159,7 +160,7 @@ def _accelerate(
     if radius > 0:
         _bend(place, work, radius, axes)
     level = _is_level(work.shift, axes)
-    growth = _leap(work, max(stride, _NUDGE) if level else stride, axes)
+    growth = _leap(work, max(stride, SADDLE_STEP) if level else stride, axes)
     if level and growth >= 1e6:
         _leave_saddle(work, axes)
         return False
@@ -181,18 +182,18 @@ def _climb(
     axes, positions = tree.axes, trajectories.positions
     for leader in range(len(positions)):
         while is_climbing(trajectories, leader, max_steps):
-            _, found = gather(tree, positions[leader], 0.0, SUPPORT + _LEASH, around)
+            _, found = gather(tree, positions[leader], 0.0, GAUSSIAN_SUPPORT + MAX_DRIFT, around)
             for j in range(found):
                 work.counts[j] = counts[np.uint64(around.rows[j])] / QUANTUM
-            for i in range(leader, min(leader + PARTY, len(positions))):
-                while distance2(positions, i, around.anchor, 0, axes) <= _LEASH**2 and is_climbing(
+            for i in range(leader, min(leader + SHARED_GATHER, len(positions))):
+                while distance2(positions, i, around.anchor, 0, axes) <= MAX_DRIFT**2 and is_climbing(
                     trajectories, i, max_steps
                 ):
                     place = positions[i]
                     weight = _weigh(place, around, work, found, axes)
                     trajectories.heights[i], share = weight * QUANTUM, 1 / max(weight, 1.0)
                     _find_shift(place, around, work, found, share, axes)
-                    if len(axes) <= _MOST_AXES_TO_LEAP:
+                    if len(axes) <= MOST_AXES_TO_LEAP:
                         _find_jacobian(place, around, work, found, share, axes)
                         trajectories.arrived[i] = _accelerate(place, work, radius, stride, near, axes)
                     else:

@@ -9,57 +9,16 @@ from cluster_cli.errors import ClusterError
 from cluster_cli.kernels.tree import build_tree
 from cluster_cli.methods.meanshift import flat_kernel, gaussian_kernel
 from cluster_cli.methods.meanshift.binning import binned
-from cluster_cli.methods.meanshift.trajectories import QUANTUM, Trajectories, quantise
+from cluster_cli.methods.meanshift.constants import (
+    EXACT_UP_TO,
+    FINEST,
+    KERNELS,
+    SHORTCUT_STRIDE_GAIN,
+    Stage,
+)
+from cluster_cli.methods.meanshift.trajectories import Trajectories, quantise
 from cluster_cli.sky.field import Field
 from cluster_cli.sky.projection import DEGREES_PER_RADIAN
-
-EXACT_UP_TO = 5000  # galaxies; larger catalogs take shortcuts where they are dense
-FINEST = 1e-11  # the least bandwidth, as a share of the largest coordinate
-MAX_STEPS = 2000
-
-
-@dataclass(frozen=True)
-class Stage:
-    """A stage of a climb. Its lengths are in bandwidths."""
-
-    merge_cell: float = QUANTUM  # trajectories in one cell of this side set out as one
-    near: float = 1e-4  # a Gaussian climb ends with a Newton step shorter than this
-    max_steps: int = MAX_STEPS
-
-
-@dataclass(frozen=True)
-class KernelSettings:
-    """How a kernel is climbed. Its lengths are in bandwidths."""
-
-    support: float  # galaxies beyond this have no weight
-    stride: float  # the longest accelerated step; without shortcuts, a fifth of this
-    widest_cell: float  # the side of the first cells whose corners are scouted,
-    finest_cell: float  # and of the last
-    resolution: float  # peaks nearer than this are one mode
-    stages: tuple[Stage, ...]
-
-
-KERNELS = {
-    # Trajectories that have come close to one peak share the last steps to it.
-    "gaussian": KernelSettings(
-        gaussian_kernel.SUPPORT,
-        stride=0.4,
-        widest_cell=1 / 2,
-        finest_cell=1 / 128,
-        resolution=0.1,
-        stages=(Stage(near=0.4), Stage(merge_cell=1 / 16)),
-    ),
-    # The flat kernel's density is rough: each of its summits has many fixed points.
-    # Trajectories that have met go on as one.
-    "flat": KernelSettings(
-        flat_kernel.SUPPORT,
-        stride=1 / 8,
-        widest_cell=1 / 4,
-        finest_cell=1 / 16,
-        resolution=1.0,
-        stages=(Stage(), Stage()),
-    ),
-}
 
 
 @dataclass(frozen=True)
@@ -88,7 +47,7 @@ class KernelDensity:
         self.kernel = KERNELS[smoothing.kernel]
         self._is_flat = smoothing.kernel == "flat"
         self._radius = smoothing.curved * DEGREES_PER_RADIAN / smoothing.bandwidth
-        self._stride = accelerated * self.kernel.stride / (1 if smoothing.shortcuts else 5)
+        self._stride = accelerated * self.kernel.stride / (1 if smoothing.shortcuts else SHORTCUT_STRIDE_GAIN)
         if self._is_flat:
             self._tree = build_tree(galaxies, overwrite=True)
             self._totals = flat_kernel.node_totals(self._tree)

@@ -10,8 +10,9 @@ from cluster_cli.methods.base import Clustering, Method
 from cluster_cli.methods.checks import require_between, require_choice
 from cluster_cli.methods.meanshift.ascent import Ascent
 from cluster_cli.methods.meanshift.basins import ascend, find_basins
+from cluster_cli.methods.meanshift.constants import KERNELS, MAX_STEPS
 from cluster_cli.methods.meanshift.coverage import SHARES, Coverage
-from cluster_cli.methods.meanshift.kde import KERNELS, MAX_STEPS, Smoothing
+from cluster_cli.methods.meanshift.kde import Smoothing
 from cluster_cli.methods.meanshift.scale import WholeCatalog, automatic_bandwidth, field_size
 from cluster_cli.sky.field import Field, TableField
 from cluster_cli.sky.lengths import Length

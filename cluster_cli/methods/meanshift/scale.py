@@ -11,15 +11,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from cluster_cli.arrays import Bools, Floats, spread_rows
+from cluster_cli.methods.meanshift.constants import (
+    CLOSE_NEIGHBOURS,
+    FALSE_DISCOVERIES,
+    LEAST_SHARE,
+    OCTAVES,
+    PAIR_CENTRES,
+    SAMPLE,
+)
 from cluster_cli.methods.meanshift.pair_counts import BINS_PER_OCTAVE, PairCounter
 from cluster_cli.sky.field import Field, TableField
-
-SAMPLE = 100_000  # galaxies that stand for a larger catalog, except close to a probe:
-_CLOSE = 100  # as far as holds this many of them
-_PROBES = 1200
-_OCTAVES = 24  # of scale, below the field's own size
-_FALSE_DISCOVERIES = 0.1
-_LEAST_SHARE = 0.01  # of the counter, that must stand out for a scale to count
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,8 @@ def automatic_bandwidth(field: Field, whole: WholeCatalog) -> float | None:
     `field` holds the whole catalog, or just its rows `spread_rows(n, SAMPLE)`.
     """
     sample, size = _spread(field.points, SAMPLE), field_size(field)
-    places = _spread(sample, _PROBES)
-    radii = size * 2 ** np.arange(-_OCTAVES, 4, 1 / BINS_PER_OCTAVE)
+    places = _spread(sample, PAIR_CENTRES)
+    radii = size * 2 ** np.arange(-OCTAVES, 4, 1 / BINS_PER_OCTAVE)
     counts, variances = _neighbours(places, radii, sample, whole)
     rounding = _rounding(places) if isinstance(field, TableField) else 0.0
     widths = radii[(radii >= max(radii[counts.any(axis=0).argmax()], rounding)) & (radii <= 2 * size)]
@@ -85,7 +86,7 @@ def _neighbours(places: Floats, radii: Floats, sample: Floats, whole: WholeCatal
     thinning = whole.n_galaxies / len(sample)
     variances = counts * thinning**2
     if thinning > 1:
-        close = np.cumsum(counts, axis=1) - counts[:, :1] <= _CLOSE
+        close = np.cumsum(counts, axis=1) - counts[:, :1] <= CLOSE_NEIGHBOURS
         limits = np.max(close * radii, axis=1) * 2 ** (0.5 / BINS_PER_OCTAVE)
         exact = whole.count_around(PairCounter(places, radii, limits, blur=1.0))
         counts, variances = np.where(close, exact, counts * thinning), np.where(close, exact, variances)
@@ -107,9 +108,9 @@ def _discoveries(sigmas: Floats) -> Bools:
     n = len(sigmas)
     grid = np.linspace(0, 6, 61)
     chance = np.interp(sigmas, grid, [math.erfc(sigma / math.sqrt(2)) / 2 for sigma in grid])
-    allowed = _FALSE_DISCOVERIES * np.arange(1, n + 1)[:, None] / n
+    allowed = FALSE_DISCOVERIES * np.arange(1, n + 1)[:, None] / n
     limit = np.max(allowed * (np.sort(chance, axis=0) <= allowed), axis=0, initial=0)
-    return np.asarray((chance <= limit) & (limit >= _FALSE_DISCOVERIES * _LEAST_SHARE))
+    return np.asarray((chance <= limit) & (limit >= FALSE_DISCOVERIES * LEAST_SHARE))
 
 
 def _rounding(sample: Floats) -> float:

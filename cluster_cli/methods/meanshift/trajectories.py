@@ -11,9 +11,8 @@ import numpy as np
 from cluster_cli.arrays import Bools, Floats, Ints
 from cluster_cli.kernels.jit import inline
 from cluster_cli.kernels.tree import Tree, box_distance2, box_reach2, distance2, is_leaf
+from cluster_cli.methods.meanshift.constants import QUANTUM
 
-QUANTUM = 2.0**-24
-PARTY = 96  # galaxies gathered around one trajectory serve those near it, among this many that follow
 _LANES = 8  # they are padded to whole turns of a vectorised loop
 
 

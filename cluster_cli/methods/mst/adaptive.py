@@ -11,20 +11,18 @@ from cluster_cli.kernels.neighbours import nearest
 from cluster_cli.kernels.threads import map_chunks
 from cluster_cli.kernels.tree import Tree, build_tree
 from cluster_cli.methods.base import cluster_means
+from cluster_cli.methods.mst.constants import (
+    CLOSEST,
+    HARMLESS_REPEATS,
+    LOW_SADDLE_OFFSET,
+    MEMBER_OVERDENSITY,
+    NEARBY_SADDLES,
+    NEIGHBOURS,
+)
 from cluster_cli.methods.mst.short_edges import ascending
-from cluster_cli.methods.mst.spacing import LANES, NEIGHBOURS, mean_square_spacing
+from cluster_cli.methods.mst.spacing import LANES, mean_square_spacing
 from cluster_cli.methods.mst.watershed import watershed
 from cluster_cli.sky.field import Field, SkyField
-
-# A galaxy is as likely a member as not where the cluster doubles the field's density.
-_MEMBER_OVERDENSITY = 2.0
-# Among uniformly random points, a tenth of the saddles lie this far below the true log density.
-_LOW_SADDLE_DEPTH = 0.5
-_NEARBY_SADDLES = 32
-# Repeated rows exaggerate chance clumps, so beyond this share each position counts once.
-_HARMLESS_REPEATS = 0.05
-# Coincident galaxies count as this share of the median edge apart.
-_CLOSEST = 0.01
 
 
 def adaptive_cut(field: Field, ends: RowNumbers, lengths: Floats) -> Ints:
@@ -33,7 +31,7 @@ def adaptive_cut(field: Field, ends: RowNumbers, lengths: Floats) -> Ints:
         return np.zeros(len(field.points), np.int64)
     has_line_of_sight = isinstance(field, SkyField) and field.line_of_sight_scale is not None
     is_repeat = _repeats(ends, lengths)
-    if is_repeat.mean() <= _HARMLESS_REPEATS:
+    if is_repeat.mean() <= HARMLESS_REPEATS:
         return _TreeDensity.of(field.points, has_line_of_sight, ends, lengths).clusters()
     sites = connected_components(len(field.points), ends, is_repeat).astype(ends.dtype)
     once = field.points[np.unique(sites, return_index=True)[1]]
@@ -52,7 +50,7 @@ class _TreeDensity:
 
     @classmethod
     def of(cls, points: Floats, has_line_of_sight: bool, ends: RowNumbers, lengths: Floats) -> "_TreeDensity":
-        least = _CLOSEST * np.median(lengths[lengths > 0])
+        least = CLOSEST * np.median(lengths[lengths > 0])
         density, dimensions = _spacing(points)
         density = -dimensions * np.log(np.maximum(density, least))
         levels = -dimensions * np.log(np.maximum(lengths, least))
@@ -72,7 +70,7 @@ class _TreeDensity:
     def _pass(self, radius: float) -> Ints:
         """Part the tree into a region for each real peak, whose best piece above the field is its cluster."""
         background, borders, regions = self._regions(radius)
-        is_kept = self.levels > background + np.log(_MEMBER_OVERDENSITY)
+        is_kept = self.levels > background + np.log(MEMBER_OVERDENSITY)
         is_kept[borders] = False
         pieces = connected_components(len(self.points), self.ends, is_kept)
         evidence, best = self._evidence(pieces, background)[pieces], np.zeros(len(borders) + 1)
@@ -88,7 +86,7 @@ class _TreeDensity:
             return background, edges, basins
         ends, levels = self.ends[edges], self.levels[edges]
         # Where there is no field, no galaxies sample the emptiness between clusters. The lowest saddles do.
-        if _surroundings(levels) < background - np.log(_MEMBER_OVERDENSITY):
+        if _surroundings(levels) < background - np.log(MEMBER_OVERDENSITY):
             background = float(_surroundings(levels))
         # A basin that does not stand out from the saddles around it is a chance clump, and joins a neighbour.
         floor = _surroundings_at(cluster_means(self.points, basins), self.points[ends].mean(axis=1), levels)
@@ -119,14 +117,14 @@ def _repeats(ends: RowNumbers, lengths: Floats) -> Bools:
 
 def _surroundings(saddle_levels: Floats) -> Floats:
     """The density of the field in which these saddles lie."""
-    return np.asarray(np.quantile(saddle_levels, 0.1, axis=-1) + _LOW_SADDLE_DEPTH)
+    return np.asarray(np.quantile(saddle_levels, 0.1, axis=-1) + LOW_SADDLE_OFFSET)
 
 
 def _surroundings_at(places: Floats, saddle_points: Floats, saddle_levels: Floats) -> Floats:
     tree = build_tree(saddle_points)
 
     def around(start: int, stop: int) -> Floats:
-        return _surroundings(saddle_levels[tree.order[nearest(tree, places[start:stop], _NEARBY_SADDLES)[1]]])
+        return _surroundings(saddle_levels[tree.order[nearest(tree, places[start:stop], NEARBY_SADDLES)[1]]])
 
     return np.concatenate(map_chunks(around, len(places), 4096))
 

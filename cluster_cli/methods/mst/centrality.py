@@ -10,15 +10,16 @@ from cluster_cli.errors import ClusterError
 from cluster_cli.kernels.components import LEAF_SIZE
 from cluster_cli.kernels.neighbours import nearest
 from cluster_cli.kernels.tree import Tree, build_tree, in_input_order
+from cluster_cli.methods.mst.constants import (
+    FEWEST_SOURCES,
+    LARGEST_UNSEEN_CLUMP,
+    LINKS_FOLLOWED,
+    MAIN_BRANCH_SHARE,
+    TYPICAL_DEGREE,
+)
 from cluster_cli.methods.mst.network import Network, degrees, network_within, path_sums
 
 MAX_LINKS = 10**8
-# Random points on a plane join into one web at 4.5 neighbours each.
-_TYPICAL_DEGREE = 6
-_LINKS_FOLLOWED = 2 * 10**8
-_FEWEST_SOURCES = 32
-_LARGEST_UNSEEN_CLUMP = 2000  # by the sample that estimates the links
-_MAIN_BRANCH_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Centrality:
 
 def web_length(points: Floats) -> float:
     """The length that links the median galaxy to enough neighbours for the network to span the field."""
-    distances = nearest(build_tree(points), points[spread_rows(len(points), 20_000)], _TYPICAL_DEGREE + 1)[0]
+    distances = nearest(build_tree(points), points[spread_rows(len(points), 20_000)], TYPICAL_DEGREE + 1)[0]
     return float(np.median(distances[:, -1]))
 
 
@@ -54,7 +55,7 @@ def centrality(points: Floats, length: float, components: Ints, seed: int) -> Ce
 
 def _require_few_links(tree: Tree, length: float) -> None:
     n = len(tree.points)
-    links = n / 2 * degrees(tree, np.arange(0, n, min(1 + n // 200, _LARGEST_UNSEEN_CLUMP)), length).mean()
+    links = n / 2 * degrees(tree, np.arange(0, n, min(1 + n // 200, LARGEST_UNSEEN_CLUMP)), length).mean()
     if links > MAX_LINKS:
         raise ClusterError(
             f"--centrality would need about {links:.2g} links, and {MAX_LINKS:,} is the limit; "
@@ -66,8 +67,8 @@ def _path_centralities(network: Network, components: Ints, seed: int) -> tuple[F
     """Betweenness and closeness, from every galaxy's paths or, in large components, from a sample's."""
     n, sizes = len(components), np.bincount(components)
     links = np.bincount(components, np.diff(network.first)).astype(np.int64)
-    most = _FEWEST_SOURCES
-    while most < sizes.max() and np.sum(np.minimum(sizes, 2 * most) * links) <= _LINKS_FOLLOWED:
+    most = FEWEST_SOURCES
+    while most < sizes.max() and np.sum(np.minimum(sizes, 2 * most) * links) <= LINKS_FOLLOWED:
         most *= 2
     shuffled = np.argsort(components + 0.5 * np.random.default_rng(seed).random(n))
     sources = shuffled[np.arange(n) - np.repeat(np.cumsum(sizes) - sizes, sizes) < most]
@@ -91,5 +92,5 @@ def _environment(degree: Ints) -> np.ndarray:
 
 
 def _branch(betweenness: Floats) -> np.ndarray:
-    is_main = betweenness > np.quantile(betweenness, 1 - _MAIN_BRANCH_SHARE)
+    is_main = betweenness > np.quantile(betweenness, 1 - MAIN_BRANCH_SHARE)
     return np.select([betweenness == 0, is_main], ["leaf", "main"], "side")

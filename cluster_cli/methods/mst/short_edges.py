@@ -13,12 +13,8 @@ from cluster_cli.arrays import Floats, Ints
 from cluster_cli.kernels.components import RowNumbers, find_root
 from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.kernels.tree import Tree, box_distance2, distance2, is_leaf
+from cluster_cli.methods.mst.constants import MOST_NEARBY, MOST_PAIRS_A_POINT, SEARCH_RADIUS2
 
-# A leaf's squared search radius, in squared diagonals a point: some six neighbours in 1 to 3 dimensions.
-_RADIUS2 = 1.0
-# The radius shrinks where it would take in more than this, as it does beside a dense clump.
-_MOST_NEARBY = 512
-_MOST_PAIRS_A_POINT = 8
 # A pair is one integer: a row of the patch, counted from its first, in these low bits, and any row above.
 _ROW_BITS = 20
 
@@ -35,9 +31,9 @@ class Forest(NamedTuple):
 def join_short_edges(tree: Tree, patch: Ints, forest: Forest) -> None:
     """Join what can be joined among the consecutive leaves `patch`, touching no other rows of the forest."""
     first, last = int(tree.start[patch[0]]), int(tree.stop[patch[-1]])
-    room = _MOST_PAIRS_A_POINT * (last - first) + _MOST_NEARBY
+    room = MOST_PAIRS_A_POINT * (last - first) + MOST_NEARBY
     pairs, lengths = np.empty(room, np.int64), np.empty(room)
-    count = _list_pairs(tree, patch, forest.reach, np.empty(_MOST_NEARBY, np.int64), pairs, lengths)
+    count = _list_pairs(tree, patch, forest.reach, np.empty(MOST_NEARBY, np.int64), pairs, lengths)
     order = ascending(lengths[:count])
     _kruskal(pairs.take(order), lengths.take(order), tree.order, first, forest, forest.reach[first:last].copy())
 
@@ -91,8 +87,8 @@ def _list_pairs(tree: Tree, patch: Ints, reach: Floats, nearby: Ints, pairs: Int
     first, count = tree.start[patch[0]], 0
     for leaf in patch:
         start, stop = tree.start[leaf], tree.stop[leaf]
-        radius2 = _RADIUS2 * distance2(tree.low, leaf, tree.high, leaf, tree.axes) / (stop - start)
-        before, most = count, count + _MOST_PAIRS_A_POINT * (stop - start)
+        radius2 = SEARCH_RADIUS2 * distance2(tree.low, leaf, tree.high, leaf, tree.axes) / (stop - start)
+        before, most = count, count + MOST_PAIRS_A_POINT * (stop - start)
         for shrink in (1.0, 0.3, 0.1, 0.0):
             radius2, count = radius2 * shrink, before
             n_nearby = _gather(tree, leaf, radius2, nearby)

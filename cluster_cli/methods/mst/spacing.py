@@ -12,8 +12,8 @@ from cluster_cli.arrays import Floats, Ints
 from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.kernels.threads import map_chunks
 from cluster_cli.kernels.tree import MAX_DEPTH, Tree, box_distance2, is_leaf, leaves
+from cluster_cli.methods.mst.constants import NEIGHBOURS
 
-NEIGHBOURS = 7  # that each density is measured from
 LANES = 16
 _KEPT = NEIGHBOURS + 1  # a point finds itself
 

@@ -95,7 +95,7 @@ def _search_from(tree: Tree, leaf: int, forest: Forest, state: _Round, search: _
         if gaps[top + 1] > widest or _NONE != state.node_piece[node] == state.node_piece[leaf]:
             continue
         if is_leaf(tree, node) or distance2(tree.low, node, tree.high, node, tree.axes) == 0:
-            # Two of a pile of coincident points are enough to join it in the first round, and to stand for it.
+            # Two of many coincident points are enough to join them in the first round, and to stand for them.
             start = tree.start[node]
             stop = tree.stop[node] if is_leaf(tree, node) else start + 2
             widest = 0.0

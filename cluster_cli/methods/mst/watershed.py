@@ -7,13 +7,15 @@ import numpy as np
 from cluster_cli.arrays import Bools, Floats, Ints
 from cluster_cli.kernels.components import EDGES_A_CALL, RowNumbers, find_root, numbered, row_type
 from cluster_cli.kernels.jit import inline, kernel
-from cluster_cli.methods.mst.spacing import NEIGHBOURS
-
-# The weights in `_are_distinct`, chosen on mock fields of many richnesses, sizes and profiles.
-_LEAST_CONTRAST, _ENOUGH_EVIDENCE = 0.3, 1.9
-_HOST_WEIGHT, _ROOM_WEIGHT = 0.6, 2.5
-_ENOUGH_MEMBERS = 30
-_USUAL_ROOM = 1.8  # typical radii between two clusters that touch
+from cluster_cli.methods.mst.constants import (
+    ENOUGH_EVIDENCE,
+    ENOUGH_MEMBERS,
+    HOST_WEIGHT,
+    LEAST_CONTRAST,
+    NEIGHBOURS,
+    SEPARATION_WEIGHT,
+    USUAL_SEPARATION,
+)
 
 # A basin's row holds sums over its members: of 1, of their log densities, and of their coordinates.
 _COUNT, _DENSITY, _POSITION = 0, 1, 2
@@ -50,24 +52,25 @@ def _contrast(basin: Floats, level: float) -> float:
 
 
 @inline
-def _room(a: Floats, b: Floats, radius: float) -> float:
+def _separation(a: Floats, b: Floats, radius: float) -> float:
     """The log of the distance between two basins over the usual, within bounds; 0 if that is unknown."""
     apart2 = 0.0
     for axis in range(_POSITION, len(a)):
         apart2 += (a[axis] / a[_COUNT] - b[axis] / b[_COUNT]) ** 2
-    return float(min(max(np.log(np.sqrt(apart2) / (_USUAL_ROOM * radius)), -1.0), 0.5)) if radius > 0 else 0.0
+    return float(min(max(np.log(np.sqrt(apart2) / (USUAL_SEPARATION * radius)), -1.0), 0.5)) if radius > 0 else 0.0
 
 
 @inline
 def _are_distinct(a: Floats, b: Floats, level: float, radius: float) -> bool:
     """Whether two basins that meet at `level` are two clusters, rather than one and a chance clump in it."""
     contrast = min(_contrast(a, level), _contrast(b, level))
-    if contrast <= _LEAST_CONTRAST:
+    if contrast <= LEAST_CONTRAST:
         return False
-    # Chance clumps are small, are commoner in a larger host, and lie closer to it than clusters do.
-    members = np.log(min(a[_COUNT], b[_COUNT], _ENOUGH_MEMBERS))
+    members = np.log(min(a[_COUNT], b[_COUNT], ENOUGH_MEMBERS))
     host = np.log(a[_COUNT] + b[_COUNT])
-    return bool(contrast + members - _HOST_WEIGHT * host + _ROOM_WEIGHT * _room(a, b, radius) > _ENOUGH_EVIDENCE)
+    return bool(
+        contrast + members - HOST_WEIGHT * host + SEPARATION_WEIGHT * _separation(a, b, radius) > ENOUGH_EVIDENCE
+    )
 
 
 @inline

@@ -10,10 +10,11 @@ from cluster_cli.methods.base import Clustering
 from cluster_cli.methods.meanshift import MeanShift
 from cluster_cli.methods.meanshift.ascent import Ascent
 from cluster_cli.methods.meanshift.basins import ascend
-from cluster_cli.methods.meanshift.kde import EXACT_UP_TO, Smoothing
+from cluster_cli.methods.meanshift.constants import EXACT_UP_TO, SAMPLE
+from cluster_cli.methods.meanshift.kde import Smoothing
 from cluster_cli.methods.meanshift.method import AUTO
 from cluster_cli.methods.meanshift.pair_counts import PairCounter
-from cluster_cli.methods.meanshift.scale import SAMPLE, WholeCatalog
+from cluster_cli.methods.meanshift.scale import WholeCatalog
 from cluster_cli.sky.lengths import Length
 from cluster_cli.survey.tiles.fragments import Part, Stitched, fragments_of
 from cluster_cli.survey.tiles.healpix import Tile

@@ -18,7 +18,8 @@ from cluster_cli.methods.gmm import GaussianMixture
 from cluster_cli.methods.gmm.expectation import BLOCK, Gaussians, Sums, weighted_sums
 from cluster_cli.methods.gmm.solution import Solution
 from cluster_cli.methods.kmeans import KMeans
-from cluster_cli.methods.kmeans.fitting import MAX_ITERATIONS, STILL, KMeansFit, Lloyd, descend, descend_with_momentum
+from cluster_cli.methods.kmeans.constants import MAX_ITERATIONS, STILL
+from cluster_cli.methods.kmeans.fitting import KMeansFit, Lloyd, descend, descend_with_momentum
 from cluster_cli.methods.kmeans.lloyd import INERTIA
 from cluster_cli.survey.tiles.fragments import Part, Stitched, fragments_of
 from cluster_cli.survey.tiles.healpix import Tile

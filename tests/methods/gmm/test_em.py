@@ -153,7 +153,7 @@ def test_two_unit_normals_have_one_mode_until_they_are_two_sigma_apart(separatio
 
 
 @pytest.mark.parametrize(("separation", "count"), [(2.4, 1), (3.2, 3)])
-def test_ripples_along_a_ridge_share_one_summit(separation, count):
+def test_minor_modes_along_a_ridge_are_merged(separation, count):
     mixture = np.array([0.3, 0.33, 0.37]), np.outer(range(3), [separation, 0]), np.array([np.eye(2)] * 3)
     fitted = PLANE.maximise("VVV", packed(*mixture))
     modes = Modes.of(fitted, drawn(np.random.default_rng(0), 500, *mixture))

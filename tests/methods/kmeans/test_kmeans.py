@@ -6,7 +6,8 @@ from sklearn import cluster
 from cluster_cli.errors import ClusterError
 from cluster_cli.kernels.threads import using_threads
 from cluster_cli.methods.kmeans import KMeans
-from cluster_cli.methods.kmeans.fitting import SETTLED, Lloyd
+from cluster_cli.methods.kmeans.constants import SETTLED
+from cluster_cli.methods.kmeans.fitting import Lloyd
 from cluster_cli.methods.kmeans.seeding import seed_centres
 from cluster_cli.sky.field import TableField
 from tests.support import classic

@@ -12,7 +12,8 @@ from cluster_cli.errors import ClusterError, UsageError
 from cluster_cli.methods.meanshift import MeanShift, basins, dense_cells, density, scale, tracks
 from cluster_cli.methods.meanshift.ascent import Ascent
 from cluster_cli.methods.meanshift.basins import ascend, find_basins
-from cluster_cli.methods.meanshift.kde import KernelDensity, Smoothing, Stage
+from cluster_cli.methods.meanshift.constants import Stage
+from cluster_cli.methods.meanshift.kde import KernelDensity, Smoothing
 from cluster_cli.report.scores import score
 from cluster_cli.sky.field import SkyField, TableField
 from cluster_cli.sky.mock import MockSettings, mock_catalog
@@ -109,7 +110,7 @@ def test_accelerated_climbs_end_where_plain_ones_do_in_fewer_steps():
 @pytest.mark.parametrize(
     ("kernel", "bandwidth"), [("gaussian", 0.02), ("gaussian", 0.1), ("flat", 0.05), ("flat", 0.2)]
 )
-def test_shortcuts_in_crowds_keep_the_basins(kernel, bandwidth):
+def test_shortcuts_in_dense_cells_keep_the_basins(kernel, bandwidth):
     field, _ = mock(galaxies=12_000, clusters=12, field_fraction=0.2)
     ends = naive_climb(field.points, field.points[:100], bandwidth, kernel)
     peaks = galaxy_peaks(field.points, Smoothing.of(field, bandwidth, kernel))

@@ -33,7 +33,7 @@ def test_centralities_are_those_of_networkx(length):
 def test_a_large_network_is_sampled_and_says_so(monkeypatch):
     points = np.random.default_rng(1).random((1200, 2))
     exact = measure(points, 0.05)[0]
-    monkeypatch.setattr(centrality, "_LINKS_FOLLOWED", 2 * 10**6)
+    monkeypatch.setattr(centrality, "LINKS_FOLLOWED", 2 * 10**6)
     sampled, notes = measure(points, 0.05)
     assert "sampled, from 128 galaxies" in notes[0]
     np.testing.assert_allclose(sampled["CLOSENESS"], exact["CLOSENESS"], 0.15)
@@ -44,7 +44,7 @@ def test_a_large_network_is_sampled_and_says_so(monkeypatch):
 
 
 def test_more_shortest_paths_than_a_float_can_count(monkeypatch):
-    monkeypatch.setattr(centrality, "_LINKS_FOLLOWED", 0)
+    monkeypatch.setattr(centrality, "LINKS_FOLLOWED", 0)
     chain_of_fours = np.arange(1500.0).repeat(4)[:, None] * [1, 0]
     betweenness = measure(chain_of_fours, 1)[0]["BETWEENNESS"]
     assert np.median(betweenness[2800:3200]) == pytest.approx(1 / 8, 0.1)
