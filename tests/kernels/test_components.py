@@ -6,8 +6,6 @@ from cluster_cli.kernels.tree import build_tree
 from cluster_cli.sky.sphere import unit_vectors
 from tests.support import partition
 
-N = 1600
-
 
 def test_a_length_as_wide_as_the_field_does_not_visit_every_pair():
     points = np.random.default_rng(0).random((300_000, 2))
