@@ -47,4 +47,4 @@ class Order:
 
 def depends_on_tiles(job: Job) -> bool:
     """Whether labels found in tiles may differ from those of one piece by more than rounding."""
-    return job.method.name == "find" or job.adds_depth
+    return job.method.name == "find" or job.adds_line_of_sight

@@ -6,27 +6,28 @@ from dataclasses import dataclass
 import numpy as np
 
 from cluster_cli.arrays import Floats, Ints
-from cluster_cli.kernels.kmeans import SETTLED, Lloyd
-from cluster_cli.kernels.seeding import seed_centres
 from cluster_cli.methods.base import Method, cluster_means
 from cluster_cli.methods.kmeans import KMeans
+from cluster_cli.methods.kmeans.constants import SETTLED
+from cluster_cli.methods.kmeans.fitting import Lloyd
+from cluster_cli.methods.kmeans.seeding import seed_centres
 from cluster_cli.sky.field import Field
 
 CLUSTERERS = ("kmeans", "gmm", "mst")
 
 
 @dataclass(frozen=True)
-class Sweeper:
-    clusterer: str
+class Clusterer:
+    name: str
     metric: str
 
     def at(self, k: int) -> Method:
         """The method that labels the catalog once K is known."""
-        if self.clusterer == "gmm":
+        if self.name == "gmm":
             from cluster_cli.methods.gmm import GaussianMixture
 
             return GaussianMixture(k=k, models=("VVV",))
-        if self.clusterer == "mst":
+        if self.name == "mst":
             from cluster_cli.methods.mst import SpanningTree
 
             return SpanningTree(k=k, min_members=1)
@@ -34,15 +35,15 @@ class Sweeper:
 
     def dispersions(self, field: Field, points: Floats, ks: Ints, rng: np.random.Generator) -> Floats:
         """From one start at each K, for `points` in the space of `field`."""
-        if self.clusterer == "kmeans":
+        if self.name == "kmeans":
             lloyd = Lloyd(points)
             starts = seed_centres(lloyd.tree, int(ks.max()), rng)
             fits = (lloyd.fit(starts[:k], SETTLED) for k in ks)
             if self.metric == "sqeuclidean":
                 return np.array([fit.inertia for fit in fits])
             partitions: Iterator[Ints] = (lloyd.labels(fit.centres) for fit in fits)
-        elif self.clusterer == "mst":
-            from cluster_cli.kernels.spanning import cut_into, spanning_tree
+        elif self.name == "mst":
+            from cluster_cli.methods.mst.spanning import cut_into, spanning_tree
 
             ends, lengths = spanning_tree(points)
             partitions = (cut_into(ends, lengths, k) for k in ks)
@@ -54,7 +55,7 @@ class Sweeper:
 
     def within(self, points: Floats, labels: Ints) -> float:
         if self.metric != "sqeuclidean":
-            from cluster_cli.kernels.pairs import pair_dispersion
+            from cluster_cli.methods.gap.pair_distances import pair_dispersion
 
             return pair_dispersion(points, labels, self.metric)
         return float(np.sum((points - cluster_means(points, labels)[labels]) ** 2))

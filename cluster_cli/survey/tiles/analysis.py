@@ -13,7 +13,7 @@ from cluster_cli.errors import ClusterError
 from cluster_cli.pipeline import Run
 from cluster_cli.report.summary import Summary
 from cluster_cli.sky.lengths import Length
-from cluster_cli.sky.redshifts import depth_scale
+from cluster_cli.sky.redshifts import line_of_sight_scale
 from cluster_cli.survey.order import depends_on_tiles
 from cluster_cli.survey.tiles import IN_PARTS
 from cluster_cli.survey.tiles.fragments import Stitched
@@ -35,20 +35,20 @@ def analysed_in_tiles(run: Run, job: Job, tile_size: str | None, workers: Worker
         job = replace(job, options=f"{job.options} --tile-size {shlex.quote(tile_size)}".strip())
     with scratch_folder(run.paths.summary or run.paths.catalog) as folder:
         survey = Survey.of(run, job, order, folder, workers.for_load(run.catalog.n_rows > 2 * TASK_GALAXIES))
-        if job.adds_depth:
-            survey = _in_depth(survey)
+        if job.adds_line_of_sight:
+            survey = _with_line_of_sight(survey)
         module, function = IN_PARTS[job.method.name]
         stitched = getattr(import_module(f"{__package__}.{module}"), function)(job.method, survey, job.seed)
         yield _concluded(run, job, survey, stitched)
 
 
-def _in_depth(survey: Survey) -> Survey:
+def _with_line_of_sight(survey: Survey) -> Survey:
     if survey.n_without_z:
         raise ClusterError(
             f"on tiles --use-z needs a redshift for every galaxy, and {survey.n_without_z:,} have none; "
             "leave those rows out, or use `find`"
         )
-    store = replace(survey.store, depth_scale=survey.on_patches(depth_scale))
+    store = replace(survey.store, line_of_sight_scale=survey.on_patches(line_of_sight_scale))
     note = "The line-of-sight scale was judged on a part of the sky, and differs a little from the whole's."
     return replace(survey, store=store, notes=survey.notes + (note,) * (survey.count > TASK_GALAXIES))
 
@@ -61,7 +61,7 @@ def _concluded(run: Run, job: Job, survey: Survey, stitched: Stitched) -> Analys
             f"For the clusters of over {LARGEST_WHOLE:,} members ({n_giants:,}), "
             "R50, the shape and the redshifts are those of a sample.",
         )
-    depth = {"depth_scale": survey.store.depth_scale} if survey.store.depth_scale else {}
+    depth = {"depth_scale": survey.store.line_of_sight_scale} if survey.store.line_of_sight_scale else {}
     clustering = replace(
         found,
         labels=gathered.sample_labels,
@@ -69,7 +69,7 @@ def _concluded(run: Run, job: Job, survey: Survey, stitched: Stitched) -> Analys
         statistics={**found.statistics, "n_tiles": len(stitched.parts)},
         notes=notes,
     )
-    field = replace(survey.store, depth_scale=None).field(survey.sample)
+    field = replace(survey.store, line_of_sight_scale=None).field(survey.sample)
     sample = Galaxies(field, np.ones(len(field.points), bool), survey.columns.chosen, survey.notes)
     summary = Summary(gathered.summary, np.empty(0))
     analysis = conclude(run.catalog, job, run.source.name, sample, clustering, summary, gathered.columns)

@@ -11,15 +11,16 @@ import numpy as np
 
 from cluster_cli import progress
 from cluster_cli.arrays import Floats
-from cluster_cli.kernels.expectation import BLOCK, Gaussians, Sums, weighted_sums
-from cluster_cli.kernels.kmeans import MAX_ITERATIONS, STILL, Fit, Lloyd, coast, descend
-from cluster_cli.kernels.lloyd import INERTIA
 from cluster_cli.kernels.tree import build_tree
 from cluster_cli.methods.base import Clustering, rank_by_size
 from cluster_cli.methods.checks import require_distinct
 from cluster_cli.methods.gmm import GaussianMixture
+from cluster_cli.methods.gmm.expectation import BLOCK, Gaussians, Sums, weighted_sums
 from cluster_cli.methods.gmm.solution import Solution
 from cluster_cli.methods.kmeans import KMeans
+from cluster_cli.methods.kmeans.constants import MAX_ITERATIONS, STILL
+from cluster_cli.methods.kmeans.fitting import KMeansFit, Lloyd, descend, descend_with_momentum
+from cluster_cli.methods.kmeans.lloyd import INERTIA
 from cluster_cli.survey.tiles.fragments import Part, Stitched, fragments_of
 from cluster_cli.survey.tiles.healpix import Tile
 from cluster_cli.survey.tiles.shelf import Records, Shelf
@@ -40,9 +41,9 @@ def k_means(method: KMeans, survey: Survey, seed: int) -> Stitched:
             advance(1)
             return np.asarray(sum(survey.workers.map(partial(_tally, centres), indices)))
 
-        centres = coast(tally_at, centres, STILL * variance)
+        centres = descend_with_momentum(tally_at, centres, STILL * variance)
         tally, taken = descend(tally_at, centres, MAX_ITERATIONS, STILL * variance)
-    fit = Fit(centres, float(tally[:, INERTIA].sum()), taken, taken < MAX_ITERATIONS)
+    fit = KMeansFit(centres, float(tally[:, INERTIA].sum()), taken, taken < MAX_ITERATIONS)
     parts = survey.each_tile(partial(_nearest, centres), "Labelling")
     fragments = fragments_of(parts)
     return Stitched(parts, fragments, method.describe(fragments["label"], fit)).ranked()

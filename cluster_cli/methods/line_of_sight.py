@@ -1,0 +1,65 @@
+"""--use-z: any method that sees only points, run with redshift as one more coordinate."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cluster_cli.arrays import Floats, Ints
+from cluster_cli.catalog.schema import FIELD_GALAXY
+from cluster_cli.errors import ClusterError
+from cluster_cli.kernels.neighbours import nearest
+from cluster_cli.kernels.tree import build_tree
+from cluster_cli.methods.base import Clustering, Method
+from cluster_cli.sky.field import Field, SkyField
+from cluster_cli.sky.redshifts import with_line_of_sight
+
+_NEIGHBOURHOOD = 6
+
+
+def add_line_of_sight(field: Field) -> Field:
+    """With a line-of-sight coordinate, if it has none yet and every galaxy has a redshift."""
+    if (
+        isinstance(field, SkyField)
+        and field.line_of_sight_scale is None
+        and field.z is not None
+        and np.isfinite(field.z).all()
+    ):
+        return with_line_of_sight(field)
+    return field
+
+
+def drop_line_of_sight(field: Field) -> Field:
+    if isinstance(field, SkyField) and field.line_of_sight_scale is not None:
+        return replace(field, points=field.points[:, :-1].copy(), line_of_sight_scale=None)
+    return field
+
+
+def fit_with_redshifts(method: Method, field: SkyField, seed: int) -> Clustering:
+    """Cluster the galaxies that have redshifts, then place the others by position."""
+    if field.z is None or not np.isfinite(field.z).any():
+        raise ClusterError("--use-z needs redshifts and there are none; name their column with --z or --cz")
+    known = np.isfinite(field.z)
+    measured = add_line_of_sight(field if known.all() else field.take(known))
+    assert isinstance(measured, SkyField)
+    clustering = method.fit(measured, seed)
+    # Stored records know the scale by this name.
+    clustering = replace(clustering, parameters={**clustering.parameters, "depth_scale": measured.line_of_sight_scale})
+    if known.all():
+        return clustering
+
+    adopted = _neighbours_labels(field.points[known], clustering.labels, field.points[~known])
+    clustering = clustering.among(known, FIELD_GALAXY)
+    clustering.labels[~known] = adopted
+    note = f"{len(adopted):,} galaxies have no redshift and were placed by position alone."
+    return replace(clustering, notes=(*clustering.notes, note)).ranked()
+
+
+def _neighbours_labels(placed: Floats, labels: Ints, unplaced: Floats) -> Ints:
+    """The label of the nearest placed galaxy. Where there is a field, an outlier goes to that instead."""
+    tree = build_tree(placed)
+    distances, found = nearest(tree, unplaced, 1)
+    rows = found[:, 0]
+    adopted = labels[tree.order[rows]]
+    if np.any(labels == FIELD_GALAXY):
+        adopted[distances[:, 0] > nearest(tree, tree.points[rows], _NEIGHBOURHOOD)[0][:, -1]] = FIELD_GALAXY
+    return np.asarray(adopted)
