@@ -10,11 +10,11 @@ from sklearn.metrics import adjusted_rand_score
 from cluster_cli.errors import UsageError
 from cluster_cli.kernels.threads import using_threads
 from cluster_cli.methods.find import Finder
-from cluster_cli.methods.find.census import surface_density
-from cluster_cli.methods.find.galaxies import LEARNING_GALAXIES, Galaxies, Patches
+from cluster_cli.methods.find.statistics import surface_density
+from cluster_cli.methods.find.tracers import LEARNING_GALAXIES, Galaxies, Patches
 from cluster_cli.methods.find.moves import improve
 from cluster_cli.methods.find.profile import Profile
-from cluster_cli.methods.find.scene import Scene
+from cluster_cli.methods.find.fit import Scene
 from cluster_cli.report.scores import score
 from cluster_cli.sky.field import SkyField
 from cluster_cli.sky.mock import MockSettings, mock_catalog

@@ -11,11 +11,11 @@ from cluster_cli.errors import UsageError
 from cluster_cli.methods.base import Clustering, Method
 from cluster_cli.methods.checks import require_between
 from cluster_cli.methods.find.blocks import in_blocks
-from cluster_cli.methods.find.galaxies import Galaxies, Patches
+from cluster_cli.methods.find.tracers import Galaxies, Patches
 from cluster_cli.methods.find.giants import Giants, find_giants
 from cluster_cli.methods.find.learning import first_look, learn_population
 from cluster_cli.methods.find.population import Population
-from cluster_cli.methods.find.scene import vectors_of
+from cluster_cli.methods.find.fit import vectors_of
 from cluster_cli.methods.find.search import search
 from cluster_cli.sky.field import Field, SkyField
 

@@ -7,7 +7,7 @@ import numpy as np
 from cluster_cli.arrays import Floats, Ints, Rows, best_of_each, spread_rows
 from cluster_cli.catalog.schema import FIELD_GALAXY
 from cluster_cli.kernels.components import connected_components
-from cluster_cli.kernels.haloes import Records
+from cluster_cli.methods.find.density import Records
 from cluster_cli.kernels.threads import thread_map
 from cluster_cli.kernels.tree import build_tree, leaves
 from cluster_cli.methods.find.search import Found

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cluster_cli.kernels.haloes import Records
+from cluster_cli.methods.find.density import Records
 from cluster_cli.kernels.threads import map_chunks
 from cluster_cli.kernels.tree import in_input_order
-from cluster_cli.methods.find.galaxies import Galaxies, Patches
+from cluster_cli.methods.find.tracers import Galaxies, Patches
 from cluster_cli.methods.find.learning import first_look, learn_population
 from cluster_cli.methods.find.population import Population
-from cluster_cli.methods.find.scene import Scene
+from cluster_cli.methods.find.fit import Scene
 from cluster_cli.methods.find.search import Found, search, verdict
 from cluster_cli.sky.cosmology import Cosmology
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from cluster_cli import progress
 from cluster_cli.arrays import Floats
-from cluster_cli.methods.find.census import depth_distribution, depth_scatter, fading, surface_density
-from cluster_cli.methods.find.galaxies import Galaxies
+from cluster_cli.methods.find.statistics import depth_distribution, depth_scatter, fading, surface_density
+from cluster_cli.methods.find.tracers import Galaxies
 from cluster_cli.methods.find.moves import improve
 from cluster_cli.methods.find.population import LOG_RICHNESS, PIVOT_RICHNESS, Population, Relation, log_mass
 from cluster_cli.methods.find.profile import Profile
-from cluster_cli.methods.find.scene import SURROUNDINGS, Scene, vectors_of
+from cluster_cli.methods.find.fit import SURROUNDINGS, Scene, vectors_of
 from cluster_cli.sky.cosmology import Cosmology
 
 _MOST_ROUNDS, _TRIAL_ROUNDS = 12, 3

@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 
 from cluster_cli.arrays import Bools, Floats, Ints
-from cluster_cli.kernels.haloes import HALO, Records
+from cluster_cli.methods.find.density import HALO, Records
 from cluster_cli.kernels.threads import thread_map
-from cluster_cli.methods.find.scene import MAJOR_AXIS, NEW_SLOT, Scene, set_vectors, vectors_of
+from cluster_cli.methods.find.fit import MAJOR_AXIS, NEW_SLOT, Scene, set_vectors, vectors_of
 from cluster_cli.sky.sphere import east_north, normalised
 
 _SEED_RICHNESS = (3.0, 12.0, 50.0, 250.0)

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from cluster_cli.arrays import Floats
-from cluster_cli.kernels.halo_moves import MOST_RADIUS
-from cluster_cli.kernels.haloes import Law
+from cluster_cli.methods.find.refitting import MOST_RADIUS
+from cluster_cli.methods.find.density import Law
 from cluster_cli.methods.find.profile import Profile
 from cluster_cli.sky.cosmology import LIGHT_SPEED
 

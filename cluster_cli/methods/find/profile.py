@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cluster_cli.arrays import Floats
-from cluster_cli.kernels.haloes import PROFILE_ROWS
+from cluster_cli.methods.find.density import PROFILE_ROWS
 
 # Each shape is exp(-(r^2 / 2 width^2)^sharpness), with r in the halo's radii.
 _WIDTHS = np.array([0.15, 0.3, 0.55, 0.9, 1.4, 1.4])

@@ -6,12 +6,12 @@ import numpy as np
 
 from cluster_cli.arrays import Floats, Ints
 from cluster_cli.catalog.schema import FIELD_GALAXY
-from cluster_cli.kernels.haloes import Records
+from cluster_cli.methods.find.density import Records
 from cluster_cli.kernels.tree import in_input_order
-from cluster_cli.methods.find.galaxies import Galaxies
+from cluster_cli.methods.find.tracers import Galaxies
 from cluster_cli.methods.find.moves import improve
 from cluster_cli.methods.find.population import Population
-from cluster_cli.methods.find.scene import Scene
+from cluster_cli.methods.find.fit import Scene
 
 # The background soon settles, and is costly to measure; mergers within a rich cluster take longer.
 _ROUNDS, _BACKGROUND_ROUNDS = 6, 3

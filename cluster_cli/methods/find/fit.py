@@ -5,12 +5,12 @@ from functools import cached_property
 import numpy as np
 
 from cluster_cli.arrays import Bools, Floats, Ints
-from cluster_cli.kernels.halo_moves import MOMENTS, try_moves
-from cluster_cli.kernels.haloes import CLAIM, GALAXY, HALO, NO_DEPTH, SAMPLE, Records, claim, smooth
+from cluster_cli.methods.find.refitting import MOMENTS, try_moves
+from cluster_cli.methods.find.density import CLAIM, GALAXY, HALO, NO_DEPTH, SAMPLE, Records, claim, smooth
 from cluster_cli.kernels.neighbours import nearest
 from cluster_cli.kernels.threads import thread_map
 from cluster_cli.kernels.tree import build_tree
-from cluster_cli.methods.find.galaxies import Galaxies
+from cluster_cli.methods.find.tracers import Galaxies
 from cluster_cli.methods.find.population import Population
 
 CENTRE, MAJOR_AXIS = ("x", "y", "z"), ("major_x", "major_y", "major_z")
@@ -124,7 +124,7 @@ class Scene:
     def smoothed(
         self, weights: Floats, order: Ints, radii: Floats, depths: Floats, share: float
     ) -> tuple[Floats, Bools]:
-        """The sums and the anchors of `kernels.haloes.smooth`."""
+        """The sums and the anchors of `density.smooth`."""
         sums, is_anchor = np.full(len(weights), np.nan), np.zeros(len(weights), bool)
         law, rows = self.population.law, np.empty_like(self._rows)
         for first in range(0, len(order), 100 * _BATCH):

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from cluster_cli.arrays import Floats, Ints
-from cluster_cli.kernels.haloes import (
+from cluster_cli.methods.find.density import (
     DEPTH_REACH,
     Law,
     Record,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cluster_cli.arrays import Floats, Ints, spread_rows
-from cluster_cli.kernels.halo_moves import LEAST_DISPERSION
+from cluster_cli.methods.find.refitting import LEAST_DISPERSION
 from cluster_cli.kernels.neighbours import nearest
 from cluster_cli.kernels.tree import build_tree
 from cluster_cli.sky.sphere import east_north
