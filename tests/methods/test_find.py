@@ -10,11 +10,12 @@ from sklearn.metrics import adjusted_rand_score
 from cluster_cli.errors import UsageError
 from cluster_cli.kernels.threads import using_threads
 from cluster_cli.methods.find import Finder
-from cluster_cli.methods.find.statistics import surface_density
-from cluster_cli.methods.find.tracers import LEARNING_GALAXIES, Galaxies, Patches
+from cluster_cli.methods.find.constants import LEARNING_GALAXIES
+from cluster_cli.methods.find.fit import HaloFit
 from cluster_cli.methods.find.moves import improve
 from cluster_cli.methods.find.profile import Profile
-from cluster_cli.methods.find.fit import Scene
+from cluster_cli.methods.find.statistics import surface_density
+from cluster_cli.methods.find.tracers import Patches, Tracers
 from cluster_cli.report.scores import score
 from cluster_cli.sky.field import SkyField
 from cluster_cli.sky.mock import MockSettings, mock_catalog
@@ -137,16 +138,16 @@ def test_a_part_with_its_margin_is_labelled_as_in_the_whole():
 
 def test_moves_keep_the_density_that_a_fresh_tally_gives():
     field = drawn(clusters=5, missing=0.1)[1]
-    scene = Scene(Galaxies.of(field, False), replace(learned(field), stray_share=0.0))
-    improve(scene)
-    starts = np.column_stack([scene.haloes, np.zeros_like(scene.haloes)])
-    scene.adopt(replace(scene.population, objects=2 * scene.population.objects))
-    before = scene.galaxies["density"].copy()
-    scene.attempt(np.column_stack([np.arange(len(starts)), np.full(len(starts), -1)]), starts)
-    kept = scene.galaxies["density"].copy()
-    scene.tally()
+    fit = HaloFit(Tracers.of(field, False), replace(learned(field), outlier_share=0.0))
+    improve(fit)
+    starts = np.column_stack([fit.haloes, np.zeros_like(fit.haloes)])
+    fit.adopt(replace(fit.population, objects=2 * fit.population.objects))
+    before = fit.galaxies["density"].copy()
+    fit.attempt(np.column_stack([np.arange(len(starts)), np.full(len(starts), -1)]), starts)
+    kept = fit.galaxies["density"].copy()
+    fit.tally()
     assert not np.allclose(kept, before)
-    np.testing.assert_allclose(kept, scene.galaxies["density"], rtol=0.01)
+    np.testing.assert_allclose(kept, fit.galaxies["density"], rtol=0.01)
 
 
 def test_the_profile_holds_one_member():

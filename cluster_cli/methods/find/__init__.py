@@ -11,12 +11,12 @@ from cluster_cli.errors import UsageError
 from cluster_cli.methods.base import Clustering, Method
 from cluster_cli.methods.checks import require_between
 from cluster_cli.methods.find.blocks import in_blocks
-from cluster_cli.methods.find.tracers import Galaxies, Patches
+from cluster_cli.methods.find.fit import vectors_of
 from cluster_cli.methods.find.giants import Giants, find_giants
 from cluster_cli.methods.find.learning import first_look, learn_population
 from cluster_cli.methods.find.population import Population
-from cluster_cli.methods.find.fit import vectors_of
 from cluster_cli.methods.find.search import search
+from cluster_cli.methods.find.tracers import Patches, Tracers
 from cluster_cli.sky.field import Field, SkyField
 
 Model = Population | Giants
@@ -46,25 +46,23 @@ class Finder(Method):
 
     def learn(self, patches: SkyField, count: int, sampled: Callable[[Rows], SkyField]) -> Model:
         """What the clusters of a catalog have in common, from its `Patches` and, if need be, rows from all over it."""
-        galaxies = Galaxies.of(patches, self.no_z).distinct()[0]
-        scene = first_look(galaxies, patches.cosmology)
+        galaxies = Tracers.of(patches, self.no_z).distinct()[0]
+        fit = first_look(galaxies, patches.cosmology)
 
-        def sample(most: int) -> Galaxies:
-            return Galaxies.of(sampled(spread_rows(count, most)), self.no_z)
+        def sample(most: int) -> Tracers:
+            return Tracers.of(sampled(spread_rows(count, most)), self.no_z)
 
-        return find_giants(galaxies, scene, count, sample, patches.cosmology) or learn_population(galaxies, scene)
+        return find_giants(galaxies, fit, count, sample, patches.cosmology) or learn_population(galaxies, fit)
 
     def label(self, field: SkyField, model: Model) -> Clustering:
         """The clusters of any part of a catalog, unranked. Galaxies beyond a population's `margin` have no say."""
         if isinstance(model, Giants):
-            found = model.assign(lambda rows: Galaxies.of(field.take(rows), self.no_z), len(field.points))
+            found = model.assign(lambda rows: Tracers.of(field.take(rows), self.no_z), len(field.points))
             scales = model.population.described(model.thinning)
             notes = [f"The clusters are so rich that they were fitted on one galaxy in {model.thinning:,.0f}."]
         else:
             margin = field.projection.distance(model.margin)
-            found = in_blocks(
-                field.points, margin, lambda rows: search(Galaxies.of(field.take(rows), self.no_z), model)
-            )
+            found = in_blocks(field.points, margin, lambda rows: search(Tracers.of(field.take(rows), self.no_z), model))
             scales, notes = model.described(), []
         haloes = found.haloes
         return Clustering(

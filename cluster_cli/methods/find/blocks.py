@@ -1,4 +1,4 @@
-"""A large catalog is searched in blocks of sky, side by side, so that memory holds only a few scenes at once."""
+"""A large catalog is searched in blocks of sky, side by side, so that memory holds only a few fits at once."""
 
 from collections.abc import Callable
 
@@ -7,9 +7,9 @@ import numpy as np
 from cluster_cli.arrays import Floats, Ints, Rows, best_of_each, spread_rows
 from cluster_cli.catalog.schema import FIELD_GALAXY
 from cluster_cli.kernels.components import connected_components
-from cluster_cli.methods.find.density import Records
 from cluster_cli.kernels.threads import thread_map
 from cluster_cli.kernels.tree import build_tree, leaves
+from cluster_cli.methods.find.density import Records
 from cluster_cli.methods.find.search import Found
 
 # A block holds a hundred times the galaxies within one's margin, so that its own margin adds about a quarter.

@@ -1,7 +1,7 @@
 """Haloes on the sphere: which galaxies one reaches, and how dense it is at each of them.
 
-Angles are radians, and depth is ln(1 + z). Every density is per steradian and relative to the field's
-own distribution in depth, so a galaxy with no redshift needs no rule of its own: its depth factor is 1.
+Angles are radians, and `log_z` is ln(1 + z). Every density is per steradian and relative to the field's
+own distribution in redshift, so a galaxy with no redshift needs no rule of its own: its redshift factor is 1.
 """
 
 import math
@@ -23,45 +23,45 @@ def record_type(floats: str, integers: str = "") -> np.dtype[Any]:
     return np.dtype([(name, float) for name in floats.split()] + [(name, int) for name in integers.split()])
 
 
-# `rarity` is 1 / n(depth). `objects` is the density of haloes and lone galaxies around the galaxy,
+# `inverse_nz` is 1 / n(z). `objects` is the density of haloes and lone galaxies around the galaxy,
 # `background` that of galaxies in no halo, and `density` that with the haloes added.
-GALAXY = record_type("x y z depth variance rarity objects background density")
+GALAXY = record_type("x y z log_z variance inverse_nz objects background density")
 # A richness of 0 marks an empty slot. `radius` is the geometric mean of the axes, and `stretch` the major
 # axis over it. The last four say how well the galaxies pin the halo down.
 HALO = record_type(
-    "x y z major_x major_y major_z depth richness radius stretch dispersion"
+    "x y z major_x major_y major_z log_z richness radius stretch dispersion"
     " radius_information dispersion_information log_ratio log_odds"
 )
 # One halo at one galaxy: the offsets along its axes, its density, and the galaxy's pull on its fit.
 SAMPLE = record_type("along across density pull")
 # Who claims a galaxy: the two densest haloes there, and sums over all that reach it.
-CLAIM = record_type("density rival_density distance members objects strays", "halo rival")
+CLAIM = record_type("density rival_density distance members objects outliers", "halo rival")
 
-NO_DEPTH = -1e9  # the tree's fourth coordinate for a galaxy with no redshift
+NO_REDSHIFT = -1e9  # the tree's fourth coordinate for a galaxy with no redshift
 PROFILE_ROWS = 100  # to a radius
-DEPTH_REACH = 4.5  # standard deviations
+REDSHIFT_REACH = 4.5  # standard deviations
 _STUDENT_PEAK = math.gamma(8) / math.gamma(7.5) / math.sqrt(15 * math.pi)
 
 
-class Law(NamedTuple):
+class HaloPrior(NamedTuple):
     """What the kernels know of haloes in general. Tables have evenly spaced rows."""
 
     profile: Floats  # from the centre to `reach` radii: surface density, and -2 dln(density)/d(r^2)
     reach: float
     centre_information: float  # Fisher information of one member, at unit radius
     radius_information: float
-    by_depth: Floats  # ln radius and ln dispersion of a pair, and n(depth)
-    first_depth: float
-    depth_step: float
+    by_redshift: Floats  # ln radius and ln dispersion of a pair, and n(z)
+    first_log_z: float
+    log_z_step: float
     radius_slope: float  # against ln(richness - 1)
     radius_scatter: float
     dispersion_slope: float
     dispersion_scatter: float
     abundance: Floats  # from ln richness 0: ln of the haloes per object and unit of ln richness
     abundance_step: float
-    most_variance: float  # of a measured depth
-    depth_scale: float  # the tree's fourth coordinate over depth
-    stray_share: float  # members whose redshift is far off, for each one whose redshift is not
+    most_variance: float  # of a measured ln(1 + z)
+    line_of_sight_scale: float  # the tree's fourth coordinate over ln(1 + z)
+    outlier_share: float  # members whose redshift is far off, for each one whose redshift is not
     shape_variance: float  # of each component of ln(axis ratio)
     overlap_cost: float  # in log odds, for each galaxy that two haloes share
 
@@ -91,15 +91,17 @@ def axes(halo: Record) -> tuple[Vector, Vector]:
 
 
 @inline
-def _is_within(galaxy: Record, centre: Record, radius: float, depth: float) -> bool:
+def _is_within(galaxy: Record, centre: Record, radius: float, length: float) -> bool:
     step = offset(galaxy, centre)
-    return (dot(step, step) <= radius * radius) & ~(abs(galaxy.depth - centre.depth) > depth)  # type: ignore[no-any-return]
+    return (dot(step, step) <= radius * radius) & ~(abs(galaxy.log_z - centre.log_z) > length)  # type: ignore[no-any-return]
 
 
 @inline
-def gather(tree: Tree, galaxies: Records, law: Law, centre: Record, radius: float, depth: float, rows: Ints) -> int:
-    """List in `rows` the galaxies in a cylinder of half-length `depth`, and count them. NaN is any depth."""
-    near, far = (centre.depth - depth) * law.depth_scale, (centre.depth + depth) * law.depth_scale
+def gather(
+    tree: Tree, galaxies: Records, prior: HaloPrior, centre: Record, radius: float, length: float, rows: Ints
+) -> int:
+    """List in `rows` the galaxies in a cylinder of half-length `length`, and count them. NaN is any redshift."""
+    near, far = (centre.log_z - length) * prior.line_of_sight_scale, (centre.log_z + length) * prior.line_of_sight_scale
     next_node, count = 0, 0
     while next_node < len(tree.skip):
         node = np.uint64(next_node)
@@ -108,7 +110,7 @@ def gather(tree: Tree, galaxies: Records, law: Law, centre: Record, radius: floa
             max(tree.low[node, 1] - centre.y, centre.y - tree.high[node, 1], 0.0),
             max(tree.low[node, 2] - centre.z, centre.z - tree.high[node, 2], 0.0),
         )
-        is_beyond = (tree.low[node, 3] > far) | ((tree.high[node, 3] < near) & (tree.low[node, 3] > NO_DEPTH))
+        is_beyond = (tree.low[node, 3] > far) | ((tree.high[node, 3] < near) & (tree.low[node, 3] > NO_REDSHIFT))
         if is_beyond | (dot(gap, gap) > radius * radius):
             next_node = tree.skip[node]
             continue
@@ -116,12 +118,12 @@ def gather(tree: Tree, galaxies: Records, law: Law, centre: Record, radius: floa
         if tree.skip[node] == next_node:
             for row in range(tree.start[node], tree.stop[node]):
                 rows[np.uint64(count)] = row
-                count += _is_within(galaxies[np.uint64(row)], centre, radius, depth)
+                count += _is_within(galaxies[np.uint64(row)], centre, radius, length)
     return count
 
 
 @inline
-def on_sky(halo: Record, galaxy: Record, law: Law, sample: Record) -> float:
+def on_sky(halo: Record, galaxy: Record, prior: HaloPrior, sample: Record) -> float:
     """Fill in a sample as if the galaxy had no redshift, and return its distance in the halo's radii."""
     major, minor = axes(halo)
     step = offset(galaxy, halo)
@@ -129,41 +131,48 @@ def on_sky(halo: Record, galaxy: Record, law: Law, sample: Record) -> float:
     scale = 1 / (halo.radius * halo.stretch)  # One division, since they are most of the cost.
     distance = math.sqrt(sample.along**2 + (sample.across * halo.stretch**2) ** 2) * scale
     sample.density = 0.0
-    if distance < law.reach:
+    if distance < prior.reach:
         place = distance * PROFILE_ROWS
-        sample.density = look_up(law.profile, place, 0) * (halo.richness * (scale * halo.stretch) ** 2)
-        sample.pull = look_up(law.profile, place, 1)
+        sample.density = look_up(prior.profile, place, 0) * (halo.richness * (scale * halo.stretch) ** 2)
+        sample.pull = look_up(prior.profile, place, 1)
     return distance  # type: ignore[no-any-return]
 
 
 @inline
-def in_depth(halo: Record, galaxy: Record) -> float:
+def in_redshift(halo: Record, galaxy: Record) -> float:
     """Student's t with 15 degrees of freedom: nearly Gaussian, more forgiving, and with no exponential."""
-    if math.isnan(galaxy.depth):
+    if math.isnan(galaxy.log_z):
         return 1.0
     precision = 1 / (halo.dispersion**2 + galaxy.variance)
-    chi2 = (galaxy.depth - halo.depth) ** 2 * precision
-    density = _STUDENT_PEAK * math.sqrt(precision) * galaxy.rarity / (1 + chi2 / 15) ** 8
-    return density if chi2 < DEPTH_REACH**2 else 0.0
+    chi2 = (galaxy.log_z - halo.log_z) ** 2 * precision
+    density = _STUDENT_PEAK * math.sqrt(precision) * galaxy.inverse_nz / (1 + chi2 / 15) ** 8
+    return density if chi2 < REDSHIFT_REACH**2 else 0.0
 
 
 @kernel
 def claim(
-    tree: Tree, galaxies: Records, law: Law, haloes: Records, first: int, claims: Records, rows: Ints, samples: Records
+    tree: Tree,
+    galaxies: Records,
+    prior: HaloPrior,
+    haloes: Records,
+    first: int,
+    claims: Records,
+    rows: Ints,
+    samples: Records,
 ) -> None:
     """Add the haloes from `first` on to the `claims` on each galaxy."""
     sample = samples[0]
     for index in range(first, len(haloes)):
         halo = haloes[index]
-        for i in range(gather(tree, galaxies, law, halo, law.reach * halo.radius * halo.stretch, math.nan, rows)):
+        for i in range(gather(tree, galaxies, prior, halo, prior.reach * halo.radius * halo.stretch, math.nan, rows)):
             galaxy, held = galaxies[rows[i]], claims[rows[i]]
-            distance = on_sky(halo, galaxy, law, sample)
-            members = sample.density * in_depth(halo, galaxy)
-            strays = 0.0 if math.isnan(galaxy.depth) else sample.density * law.stray_share
+            distance = on_sky(halo, galaxy, prior, sample)
+            members = sample.density * in_redshift(halo, galaxy)
+            outliers = 0.0 if math.isnan(galaxy.log_z) else sample.density * prior.outlier_share
             held.members += members
-            held.strays += strays
+            held.outliers += outliers
             held.objects += members / halo.richness
-            density = members + strays
+            density = members + outliers
             if density > held.density:
                 held.rival, held.rival_density = held.halo, held.density
                 held.halo, held.density, held.distance = index, density, distance
@@ -172,20 +181,20 @@ def claim(
 
 
 @inline
-def _parabola(galaxy: Record, centre: Record, radius: float, depth: float) -> float:
-    step, along = offset(galaxy, centre), (galaxy.depth - centre.depth) * (1 / depth)
+def _parabola(galaxy: Record, centre: Record, radius: float, length: float) -> float:
+    step, along = offset(galaxy, centre), (galaxy.log_z - centre.log_z) * (1 / length)
     surface = (1 - dot(step, step) * (1 / radius**2)) * (2 / math.pi / radius**2)
-    return surface if math.isnan(along) else surface * (1 - along * along) * (centre.rarity * 0.75 / depth)
+    return surface if math.isnan(along) else surface * (1 - along * along) * (centre.inverse_nz * 0.75 / length)
 
 
 @kernel
 def smooth(
     tree: Tree,
     galaxies: Records,
-    law: Law,
+    prior: HaloPrior,
     order: Ints,
     radii: Floats,
-    depths: Floats,
+    lengths: Floats,
     share: float,
     weights: Floats,
     sums: Floats,
@@ -194,21 +203,21 @@ def smooth(
 ) -> None:
     """The density of `weights` around the galaxies in `order`, leaving each one's own weight out.
 
-    The kernel is a parabola out to each galaxy's own radius and depth. The first galaxy whose sum is
+    The kernel is a parabola out to each galaxy's own radius and length. The first galaxy whose sum is
     still NaN becomes an anchor, and serves all within `share` of the kernel: so the cost stays linear.
     """
     for anchor in order:
         if not math.isnan(sums[anchor]):
             continue
         is_anchor[anchor] = True
-        centre, radius, depth = galaxies[anchor], radii[anchor], depths[anchor]
+        centre, radius, length = galaxies[anchor], radii[anchor], lengths[anchor]
         total, served = 0.0, 0
-        for i in range(gather(tree, galaxies, law, centre, radius, depth, rows)):
+        for i in range(gather(tree, galaxies, prior, centre, radius, length, rows)):
             row = np.uint64(rows[i])
-            total += weights[row] * _parabola(galaxies[row], centre, radius, depth)
+            total += weights[row] * _parabola(galaxies[row], centre, radius, length)
             rows[np.uint64(served)] = row
-            served += _is_within(galaxies[row], centre, share * radius, share * depth)
+            served += _is_within(galaxies[row], centre, share * radius, share * length)
         for i in range(served):
             row = np.uint64(rows[i])
-            if math.isnan(sums[row]) and math.isnan(galaxies[row].depth) == math.isnan(centre.depth):
-                sums[row] = max(total - weights[row] * _parabola(galaxies[row], centre, radius, depth), 0.0)
+            if math.isnan(sums[row]) and math.isnan(galaxies[row].log_z) == math.isnan(centre.log_z):
+                sums[row] = max(total - weights[row] * _parabola(galaxies[row], centre, radius, length), 0.0)

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cluster_cli.methods.find.density import Records
 from cluster_cli.kernels.threads import map_chunks
 from cluster_cli.kernels.tree import in_input_order
-from cluster_cli.methods.find.tracers import Galaxies, Patches
+from cluster_cli.methods.find.density import Records
+from cluster_cli.methods.find.fit import HaloFit
 from cluster_cli.methods.find.learning import first_look, learn_population
 from cluster_cli.methods.find.population import Population
-from cluster_cli.methods.find.fit import Scene
-from cluster_cli.methods.find.search import Found, search, verdict
+from cluster_cli.methods.find.search import Found, memberships, search
+from cluster_cli.methods.find.tracers import Patches, Tracers
 from cluster_cli.sky.cosmology import Cosmology
 
 _GLANCE, _LARGEST_SAMPLE = 5000, 300_000
@@ -36,7 +36,7 @@ class Giants:
     thinning: float
 
     @classmethod
-    def of(cls, sample: Galaxies, count: int, cosmology: Cosmology) -> "Giants":
+    def of(cls, sample: Tracers, count: int, cosmology: Cosmology) -> "Giants":
         patches = sample[Patches.within(sample.vectors)].distinct()[0]
         population = learn_population(patches, first_look(patches, cosmology))
         return cls(population, search(sample, population).haloes, count / len(sample))
@@ -47,21 +47,21 @@ class Giants:
         richness = np.append(self.haloes["richness"], 1)
         return self.thinning * float(np.quantile(richness, 0.5, weights=richness, method="inverted_cdf"))
 
-    def explain(self, galaxies: Galaxies, seen: Scene) -> bool:
+    def explain(self, galaxies: Tracers, seen: HaloFit) -> bool:
         """Whether they account for the haloes that were `seen` among these unthinned galaxies."""
-        scene = Scene(galaxies, self.population, self.haloes)
-        expected = self.thinning * in_input_order(scene.tree, scene.absolute_density)[seen.tree.order]
+        fit = HaloFit(galaxies, self.population, self.haloes)
+        expected = self.thinning * in_input_order(fit.tree, fit.absolute_density)[seen.tree.order]
         stands_out = seen.membership * seen.absolute_density > _STANDS_OUT * expected
         members, unexplained = (
             np.bincount(seen.claims["halo"] + 1, seen.membership * counted) for counted in (True, stands_out)
         )
         return bool(members[unexplained > np.maximum(members / 2, _BY_CHANCE)].sum() < _MOST_LOST * len(galaxies))
 
-    def assign(self, galaxies: Callable[[slice], Galaxies], count: int) -> Found:
+    def assign(self, galaxies: Callable[[slice], Tracers], count: int) -> Found:
         labels, membership = np.empty(count, np.int64), np.empty(count)
 
         def assign_rows(start: int, stop: int) -> None:
-            found = verdict(Scene(galaxies(slice(start, stop)), self.population, self.haloes))
+            found = memberships(HaloFit(galaxies(slice(start, stop)), self.population, self.haloes))
             labels[start:stop], membership[start:stop] = found.labels, found.membership
 
         map_chunks(assign_rows, count, _CHUNK, "Placing galaxies")
@@ -72,7 +72,7 @@ class Giants:
 
 
 def find_giants(
-    patches: Galaxies, seen: Scene, count: int, sampled: Callable[[int], Galaxies], cosmology: Cosmology
+    patches: Tracers, seen: HaloFit, count: int, sampled: Callable[[int], Tracers], cosmology: Cosmology
 ) -> Giants | None:
     """If they are all that a catalog of `count` holds. `seen` is the first look at its `patches`."""
     if count < 2 * _GLANCE or len(seen.haloes) > _FEW_HALOES * len(patches):

@@ -6,12 +6,23 @@ import numpy as np
 
 from cluster_cli import progress
 from cluster_cli.arrays import Floats
-from cluster_cli.methods.find.statistics import depth_distribution, depth_scatter, fading, surface_density
-from cluster_cli.methods.find.tracers import Galaxies
+from cluster_cli.methods.find.constants import (
+    EDGE_ERROR,
+    FIRST_RADIUS,
+    FIRST_RADIUS_MPC,
+    FIRST_SCATTER,
+    NEAREST_REDSHIFT,
+    PIVOT_RICHNESS,
+    RESOLVED_RICHNESS,
+    SURROUNDINGS,
+    USUAL_DISPERSION,
+)
+from cluster_cli.methods.find.fit import HaloFit, vectors_of
 from cluster_cli.methods.find.moves import improve
-from cluster_cli.methods.find.population import LOG_RICHNESS, PIVOT_RICHNESS, Population, Relation, log_mass
+from cluster_cli.methods.find.population import LOG_RICHNESS, Population, Relation, log_mass
 from cluster_cli.methods.find.profile import Profile
-from cluster_cli.methods.find.fit import SURROUNDINGS, Scene, vectors_of
+from cluster_cli.methods.find.statistics import fading, redshift_distribution, redshift_scatter, surface_density
+from cluster_cli.methods.find.tracers import Tracers
 from cluster_cli.sky.cosmology import Cosmology
 
 _MOST_ROUNDS, _TRIAL_ROUNDS = 12, 3
@@ -19,17 +30,10 @@ _MAY_FADE, _SURELY_FADES = 3.5, 20.0
 _STANDING_APART = 0.12  # `_unexplained` is below 0.1 for member tables, and 0.2 or more for real fields
 _EVEN_FIELD = np.array([5] + [0.1] * len(SURROUNDINGS))  # objects' worth of belief in each part of the clumping
 _SETTLED = 0.03  # the root mean square change of ln density in a round
-_EDGE_ERROR = 0.005  # of the background, at the edge of a part whose margin is all that it sees
-_FIRST_SCATTER = 0.5
-_FIRST_RADIUS = 0.7  # in mean spacings,
-_FIRST_RADIUS_MPC = 1.0  # or this if less, so that a sparse survey does not begin with superclusters
-_NEAREST_REDSHIFT = 0.003  # below which a redshift says little of distance
-_USUAL_DISPERSION = 0.002  # 600 km/s
-_RESOLVED_RICHNESS = 15  # poorer haloes bend to their members too much to show the profile
 
 
 @dataclass(frozen=True)
-class _Belief:
+class _RelationPrior:
     """What is known of a Relation before any catalog: its slopes, their doubt, and the range of its scatter."""
 
     slopes: tuple[float, float, float]
@@ -37,130 +41,130 @@ class _Belief:
     scatter: tuple[float, float]
 
     def first(self, value: float) -> Relation:
-        return Relation(np.array([np.log(value), *self.slopes]), _FIRST_SCATTER)
+        return Relation(np.array([np.log(value), *self.slopes]), FIRST_SCATTER)
 
     def refitted(self, old: Relation, features: Floats, values: Floats, information: Floats) -> Relation:
         """From values that were fitted under the `old` relation, and so are drawn towards it by a known share."""
         information, expected = np.maximum(information, 1e-6), features @ old.coefficients
         trust = information / (information + old.scatter**-2)
         measured = expected + (np.log(values) - expected) / np.maximum(trust, 0.25)
-        prior, prior_precision = np.array([old.coefficients[0], *self.slopes]), np.array([2, *self.doubts]) ** -2.0
+        means, prior_precision = np.array([old.coefficients[0], *self.slopes]), np.array([2, *self.doubts]) ** -2.0
         # A few haloes cannot show that the relation is tight.
-        widest = max(self.scatter[1], _FIRST_SCATTER / np.sqrt(1 + len(values) / 2))
+        widest = max(self.scatter[1], FIRST_SCATTER / np.sqrt(1 + len(values) / 2))
         scatter = old.scatter
         for _ in range(5):
             weights = 1 / (scatter**2 + 1 / information)
             precision = np.einsum("ni,n,nj->ij", features, weights, features) + np.diag(prior_precision)
-            pull = np.einsum("ni,n->i", features, weights * measured) + prior * prior_precision
+            pull = np.einsum("ni,n->i", features, weights * measured) + means * prior_precision
             coefficients, trust = np.linalg.solve(precision, pull), weights * scatter**2
-            squares = np.sum((trust * (measured - features @ coefficients)) ** 2) + 2 * _FIRST_SCATTER**2
+            squares = np.sum((trust * (measured - features @ coefficients)) ** 2) + 2 * FIRST_SCATTER**2
             scatter = float(np.clip(np.sqrt(squares / (trust.sum() + 2)), self.scatter[0], widest))
         return Relation(coefficients, scatter)
 
 
 # A halo has a set density, so its radius goes as the cube root of its mass, with little scatter. Without
 # that belief, filaments and walls would pass for haloes.
-_RADIUS = _Belief(slopes=(1 / 3, -0.7, 0.0), doubts=(0.03, 0.3, 1.0), scatter=(0.1, 0.15))
+_RADIUS = _RelationPrior(slopes=(1 / 3, -0.7, 0.0), doubts=(0.03, 0.3, 1.0), scatter=(0.1, 0.15))
 # Between the virial 1/3, and the 0 of photometric errors.
-_DISPERSION = _Belief(slopes=(0.2, 0.0, 0.0), doubts=(0.2, 0.3, 1.0), scatter=(0.1, 0.3))
+_DISPERSION = _RelationPrior(slopes=(0.2, 0.0, 0.0), doubts=(0.2, 0.3, 1.0), scatter=(0.1, 0.3))
 
 
-def first_look(galaxies: Galaxies, cosmology: Cosmology) -> Scene:
+def first_look(galaxies: Tracers, cosmology: Cosmology) -> HaloFit:
     """The haloes that a broad guess at the population finds."""
-    scene = Scene(galaxies, _first_guess(galaxies, cosmology))
-    improve(scene)
-    return scene
+    fit = HaloFit(galaxies, _first_guess(galaxies, cosmology))
+    improve(fit)
+    return fit
 
 
-def learn_population(galaxies: Galaxies, scene: Scene) -> Population:
+def learn_population(galaxies: Tracers, fit: HaloFit) -> Population:
     """Carries on from the `first_look` at these galaxies."""
-    guess = scene.population
-    _learn_from(scene)
-    _settled(scene, _MOST_ROUNDS - 1)
+    guess = fit.population
+    _learn_from(fit)
+    _settled(fit, _MOST_ROUNDS - 1)
     # Rich clusters with nothing between them pass at first for the patches of a survey. But a survey's patches
     # end sharply, so a field that fades away is tried again as the haloes' outskirts.
-    fades = fading(vectors_of(scene.galaxies[scene.lone > 0.5]))
+    fades = fading(vectors_of(fit.galaxies[fit.lone > 0.5]))
     if fades > _MAY_FADE:
-        rival = _settled(Scene(galaxies, _without_field(guess)), _TRIAL_ROUNDS)
+        rival = _settled(HaloFit(galaxies, _without_field(guess)), _TRIAL_ROUNDS)
         is_promising = _unexplained(rival) < 1.5 * _STANDING_APART
         if is_promising and _unexplained(_settled(rival, _MOST_ROUNDS)) < _STANDING_APART:
             # Haloes that were already well found cannot double in size by gaining their outskirts.
-            swallows_a_field = fades < _SURELY_FADES and scene.lone.mean() < 0.6 and _extent(rival) > 2 * _extent(scene)
-            scene = scene if swallows_a_field else rival
-    return replace(scene.population, margin=_margin(scene))
+            swallows_a_field = fades < _SURELY_FADES and fit.lone.mean() < 0.6 and _extent(rival) > 2 * _extent(fit)
+            fit = fit if swallows_a_field else rival
+    return replace(fit.population, margin=_margin(fit))
 
 
 def _without_field(guess: Population) -> Population:
-    """Wider haloes on next to no background. Within a lone cluster, neighbours do not show its depth."""
+    """Wider haloes on next to no background. Within a lone cluster, neighbours do not show its dispersion."""
     radius = 2 * np.exp(guess.radius.coefficients[0])
-    dispersion = max(np.exp(guess.dispersion.coefficients[0]), _USUAL_DISPERSION)
+    dispersion = max(np.exp(guess.dispersion.coefficients[0]), USUAL_DISPERSION)
     return replace(
         guess,
         objects=guess.objects / 100,
         radius=_RADIUS.first(radius),
         dispersion=_DISPERSION.first(dispersion),
-        depth_scale=float(radius / np.hypot(dispersion, guess.typical_error)),
+        line_of_sight_scale=float(radius / np.hypot(dispersion, guess.typical_error)),
     )
 
 
-def _extent(scene: Scene) -> float:
+def _extent(fit: HaloFit) -> float:
     """The angle from their haloes' centres that holds nine tenths of the members."""
-    angles = scene.claims["distance"] * np.append(scene.haloes["radius"], 0)[scene.claims["halo"]]
-    return float(np.quantile(angles, 0.9, weights=scene.membership, method="inverted_cdf"))
+    angles = fit.claims["distance"] * np.append(fit.haloes["radius"], 0)[fit.claims["halo"]]
+    return float(np.quantile(angles, 0.9, weights=fit.membership, method="inverted_cdf"))
 
 
-def _unexplained(scene: Scene) -> float:
+def _unexplained(fit: HaloFit) -> float:
     """The share of galaxies in no halo, with a charge for haloes that overlap, as those that tile a field do."""
-    return float(np.mean(scene.lone + 3 * scene.claims["rival_density"] / scene.galaxies["density"]))
+    return float(np.mean(fit.lone + 3 * fit.claims["rival_density"] / fit.galaxies["density"]))
 
 
-def _settled(scene: Scene, most_rounds: int) -> Scene:
+def _settled(fit: HaloFit, most_rounds: int) -> HaloFit:
     for _ in progress.track(range(most_rounds), "Learning the clusters' scales"):
-        before = scene.galaxies["density"].copy(), scene.population.lone_share
-        improve(scene)
-        _learn_from(scene)
-        change = np.sqrt(np.mean(np.log(scene.galaxies["density"] / before[0]) ** 2))
-        if max(change, abs(scene.population.lone_share - before[1])) < _SETTLED:
+        before = fit.galaxies["density"].copy(), fit.population.lone_share
+        improve(fit)
+        _learn_from(fit)
+        change = np.sqrt(np.mean(np.log(fit.galaxies["density"] / before[0]) ** 2))
+        if max(change, abs(fit.population.lone_share - before[1])) < _SETTLED:
             break
-    return scene
+    return fit
 
 
-def _learn_from(scene: Scene) -> None:
-    scene.look_around()
-    scene.adopt(_relearned(scene))
-    scene.searched_density[:] = 0
+def _learn_from(fit: HaloFit) -> None:
+    fit.measure_surroundings()
+    fit.adopt(_relearned(fit))
+    fit.searched_density[:] = 0
 
 
-def _margin(scene: Scene) -> float:
+def _margin(fit: HaloFit) -> float:
     """Degrees: across the largest halo, and as far as the surroundings matter to all but the nearest galaxies."""
-    widest = np.max(scene.haloes["radius"] * scene.haloes["stretch"], initial=0) * scene.population.law.reach
-    typical = np.quantile(scene.usual_size(scene.population.typical_richness)[0], 0.9)
+    widest = np.max(fit.haloes["radius"] * fit.haloes["stretch"], initial=0) * fit.population.prior.reach
+    typical = np.quantile(fit.usual_size(fit.population.typical_richness)[0], 0.9)
     # A kernel loses about (1 - x)^2 / 2 of its weight beyond an edge that is x of its radius away.
-    needed = 1 - np.sqrt(2 * _EDGE_ERROR / scene.population.clumping[1:])
+    needed = 1 - np.sqrt(2 * EDGE_ERROR / fit.population.clumping[1:])
     return float(np.degrees(max(2 * widest, *(needed * np.array(SURROUNDINGS)[:, 0] * typical))))
 
 
-def _first_guess(galaxies: Galaxies, cosmology: Cosmology) -> Population:
+def _first_guess(galaxies: Tracers, cosmology: Cosmology) -> Population:
     """Broad and generous, so that the first round finds something to learn from."""
-    placed = galaxies[~np.isnan(galaxies.depth)]
-    depths = placed.depth if len(placed) else np.zeros(1)
-    grid, middle = np.linspace(depths.min(), depths.max() + 1e-4, 1024), float(np.median(depths))
-    distance = np.log(cosmology.mpc_per_degree(np.maximum(np.expm1(grid), _NEAREST_REDSHIFT)))
+    placed = galaxies[~np.isnan(galaxies.log_z)]
+    log_z = placed.log_z if len(placed) else np.zeros(1)
+    grid, middle = np.linspace(log_z.min(), log_z.max() + 1e-4, 1024), float(np.median(log_z))
+    distance = np.log(cosmology.mpc_per_degree(np.maximum(np.expm1(grid), NEAREST_REDSHIFT)))
     terms = np.ones_like(grid), np.zeros_like(grid), distance - np.interp(middle, grid, distance), grid - middle
 
     stated = placed.error[np.isfinite(placed.error)]
     typical_error, most_error = np.quantile(stated, [0.5, 0.99]) if len(stated) else (0.0, 0.0)
-    scatter = depth_scatter(placed.vectors, placed.depth) if len(placed) else _USUAL_DISPERSION
-    dispersion = np.sqrt(max(scatter**2 - typical_error**2, min(scatter, _USUAL_DISPERSION) ** 2))
+    scatter = redshift_scatter(placed.vectors, placed.log_z) if len(placed) else USUAL_DISPERSION
+    dispersion = np.sqrt(max(scatter**2 - typical_error**2, min(scatter, USUAL_DISPERSION) ** 2))
     objects = surface_density(galaxies.vectors)
-    radius = _FIRST_RADIUS / np.sqrt(objects)
+    radius = FIRST_RADIUS / np.sqrt(objects)
     if len(placed):
-        radius = min(radius, np.radians(_FIRST_RADIUS_MPC / np.exp(np.interp(middle, grid, distance))))
+        radius = min(radius, np.radians(FIRST_RADIUS_MPC / np.exp(np.interp(middle, grid, distance))))
     return Population(
-        depths=grid,
-        middle_depth=middle,
+        log_z_grid=grid,
+        median_log_z=middle,
         features=np.column_stack(terms),
-        field_depths=depth_distribution(grid, galaxies.depth, np.ones(len(galaxies))),
+        nz=redshift_distribution(grid, galaxies.log_z, np.ones(len(galaxies))),
         objects=objects,
         lone_share=0.9,
         clumping=_EVEN_FIELD / _EVEN_FIELD.sum(),
@@ -169,49 +173,49 @@ def _first_guess(galaxies: Galaxies, cosmology: Cosmology) -> Population:
         profile=Profile.usual(),
         radius=_RADIUS.first(radius),
         dispersion=_DISPERSION.first(dispersion),
-        stray_share=0.02,
+        outlier_share=0.02,
         typical_error=float(typical_error),
         most_error=float(most_error),
-        depth_scale=float(radius / max(scatter, typical_error)),
-        has_depths=len(placed) > 0,
+        line_of_sight_scale=float(radius / max(scatter, typical_error)),
+        has_redshifts=len(placed) > 0,
     )
 
 
-def _relearned(scene: Scene) -> Population:
-    old, haloes, claims, galaxies = scene.population, scene.haloes, scene.claims, scene.galaxies
-    weights, objects = scene.object_weights(), _object_density(scene)
-    features = np.column_stack([old.at(haloes["depth"], term) for term in old.features.T])
+def _relearned(fit: HaloFit) -> Population:
+    old, haloes, claims, galaxies = fit.population, fit.haloes, fit.claims, fit.galaxies
+    weights, objects = fit.object_weights(), _object_density(fit)
+    features = np.column_stack([old.at(haloes["log_z"], term) for term in old.features.T])
     features[:, 1] = log_mass(haloes["richness"])
-    members = np.sum(claims["members"] / galaxies["density"], where=~np.isnan(galaxies["depth"]))
-    strays = np.sum(claims["strays"] / galaxies["density"])
+    members = np.sum(claims["members"] / galaxies["density"], where=~np.isnan(galaxies["log_z"]))
+    outliers = np.sum(claims["outliers"] / galaxies["density"])
     richness = np.append(haloes["richness"], PIVOT_RICHNESS)
-    is_resolved = scene.host_richness > _RESOLVED_RICHNESS
+    is_resolved = fit.host_richness > RESOLVED_RICHNESS
     return replace(
         old,
-        field_depths=depth_distribution(old.depths, galaxies["depth"], weights),
+        nz=redshift_distribution(old.log_z_grid, galaxies["log_z"], weights),
         objects=objects,
-        lone_share=float((scene.lone.sum() + 0.5) / (weights.sum() + 1)),
-        clumping=_clumping(old.clumping, np.vstack([np.full(len(weights), objects), scene.surroundings]), weights),
+        lone_share=float((fit.lone.sum() + 0.5) / (weights.sum() + 1)),
+        clumping=_clumping(old.clumping, np.vstack([np.full(len(weights), objects), fit.surroundings]), weights),
         abundance=_abundance(haloes["richness"], unseen=1) / (weights.sum() + 1),
         typical_richness=float(np.quantile(richness, 0.5, weights=np.sqrt(richness), method="inverted_cdf")),
-        profile=old.profile.refitted(claims["distance"], scene.membership * is_resolved),
+        profile=old.profile.refitted(claims["distance"], fit.membership * is_resolved),
         radius=_RADIUS.refitted(old.radius, features, haloes["radius"], haloes["radius_information"]),
         dispersion=_DISPERSION.refitted(
             old.dispersion, features, haloes["dispersion"], haloes["dispersion_information"]
         ),
-        stray_share=float(min((strays + 0.2) / (members + 10), 0.5)),
+        outlier_share=float(min((outliers + 0.2) / (members + 10), 0.5)),
     )
 
 
-def _object_density(scene: Scene) -> float:
+def _object_density(fit: HaloFit) -> float:
     """Of every halo, and of each galaxy as often as it is lone."""
-    order = scene.most_crowded_first
-    is_drawn = np.diff(np.floor(np.cumsum(scene.lone[order])), prepend=0) > 0
-    objects = np.vstack([vectors_of(scene.galaxies[order[is_drawn]]), vectors_of(scene.haloes)])
+    order = fit.most_crowded_first
+    is_drawn = np.diff(np.floor(np.cumsum(fit.lone[order])), prepend=0) > 0
+    objects = np.vstack([vectors_of(fit.galaxies[order[is_drawn]]), vectors_of(fit.haloes)])
     if len(objects) > 3:
         return surface_density(objects)
     # So few span no area of their own.
-    return surface_density(vectors_of(scene.galaxies[order])) * max(len(objects), 1) / len(order)
+    return surface_density(vectors_of(fit.galaxies[order])) * max(len(objects), 1) / len(order)
 
 
 def _clumping(shares: Floats, densities: Floats, weights: Floats) -> Floats:

@@ -6,17 +6,19 @@ from functools import cached_property
 import numpy as np
 
 from cluster_cli.arrays import Floats
-from cluster_cli.methods.find.refitting import MOST_RADIUS
-from cluster_cli.methods.find.density import Law
+from cluster_cli.methods.find.constants import (
+    COMPANION_WIDTH,
+    COMPANIONS,
+    MOST_RADIUS,
+    OVERLAP_COST,
+    PIVOT_RICHNESS,
+    SHAPE_SCATTER,
+)
+from cluster_cli.methods.find.density import HaloPrior
 from cluster_cli.methods.find.profile import Profile
 from cluster_cli.sky.cosmology import LIGHT_SPEED
 
-PIVOT_RICHNESS = 20.0
 LOG_RICHNESS = np.linspace(0, 16, 161)
-_SHAPE_SCATTER = 0.17  # of each component of ln(axis ratio)
-_OVERLAP_COST = 1.5
-# Around a halo in a wholly clumped field, and their spread in its radii.
-_COMPANIONS, _COMPANION_WIDTH = 3.5, 1.8
 
 
 def log_mass(richness: Floats | float) -> Floats:
@@ -26,7 +28,7 @@ def log_mass(richness: Floats | float) -> Floats:
 
 @dataclass(frozen=True)
 class Relation:
-    """A log-normal law: ln value = coefficients . (1, ln mass, ln distance, depth), each about its pivot."""
+    """A log-normal law: ln value = coefficients . (1, ln mass, ln distance, ln(1 + z)), each about its pivot."""
 
     coefficients: Floats
     scatter: float
@@ -36,13 +38,13 @@ class Relation:
 class Population:
     """Everything that a search takes as given. It is small, and the same for every part of a survey.
 
-    An object is a halo or a lone galaxy. Angles are radians, and depth is ln(1 + z).
+    An object is a halo or a lone galaxy. Angles are radians, and `log_z` is ln(1 + z).
     """
 
-    depths: Floats  # an even grid
-    middle_depth: float
+    log_z_grid: Floats  # an even grid
+    median_log_z: float
     features: Floats  # a Relation's four terms on that grid, at the pivot richness
-    field_depths: Floats  # n(depth) of the objects, on that grid
+    nz: Floats  # n(z) of the objects, on that grid
     objects: float  # per steradian
     lone_share: float  # of the objects
     clumping: Floats  # the shares of the objects that lie evenly, and that follow each scale of surroundings
@@ -50,12 +52,12 @@ class Population:
     typical_richness: float
     profile: Profile
     radius: Relation
-    dispersion: Relation  # in depth, beyond the stated errors
-    stray_share: float  # members with a wild redshift, for each one with a good one
+    dispersion: Relation  # in redshift, beyond the stated errors
+    outlier_share: float  # members with a wild redshift, for each one with a good one
     typical_error: float  # 0 if none are stated
     most_error: float
-    depth_scale: float  # the angle to a unit of depth at which haloes are roughly round
-    has_depths: bool
+    line_of_sight_scale: float  # the angle to a unit of ln(1 + z) at which haloes are roughly round
+    has_redshifts: bool
     margin: float = 0.0  # degrees
 
     @property
@@ -63,20 +65,20 @@ class Population:
         """Whether enough of the field is clumped for the surroundings to be worth measuring."""
         return bool(self.clumping[0] < 0.999)
 
-    def usual_radius(self, richness: Floats | float, depth: Floats | float) -> Floats:
-        return np.minimum(self._usual(self.radius, richness, depth), MOST_RADIUS)
+    def usual_radius(self, richness: Floats | float, log_z: Floats | float) -> Floats:
+        return np.minimum(self._usual(self.radius, richness, log_z), MOST_RADIUS)
 
-    def usual_dispersion(self, richness: Floats | float, depth: Floats | float) -> Floats:
-        return self._usual(self.dispersion, richness, depth)
+    def usual_dispersion(self, richness: Floats | float, log_z: Floats | float) -> Floats:
+        return self._usual(self.dispersion, richness, log_z)
 
-    def at(self, depth: Floats | float, table: Floats) -> Floats:
-        """As `np.interp` over `depths`, which on an even grid needs no search."""
-        place = np.clip((depth - self.depths[0]) / (self.depths[1] - self.depths[0]), 0, len(table) - 1)
+    def at(self, log_z: Floats | float, table: Floats) -> Floats:
+        """As `np.interp` over `log_z_grid`, which on an even grid needs no search."""
+        place = np.clip((log_z - self.log_z_grid[0]) / (self.log_z_grid[1] - self.log_z_grid[0]), 0, len(table) - 1)
         row = place.astype(np.intp)
         return np.asarray(table[row] + (place - row) * np.diff(table, append=0)[row])
 
-    def _usual(self, relation: Relation, richness: Floats | float, depth: Floats | float) -> Floats:
-        at_pivot = self.at(depth, self.features @ relation.coefficients)
+    def _usual(self, relation: Relation, richness: Floats | float, log_z: Floats | float) -> Floats:
+        at_pivot = self.at(log_z, self.features @ relation.coefficients)
         return np.asarray(np.exp(at_pivot + relation.coefficients[1] * log_mass(richness)))
 
     def bound_share(self, richness: Floats, distance: Floats) -> Floats:
@@ -87,22 +89,22 @@ class Population:
         """
         radii, surface, _ = self.profile.table()
         members = richness * np.interp(distance, radii, surface)
-        spread = np.exp(-0.5 * (distance / _COMPANION_WIDTH) ** 2) / (2 * np.pi * _COMPANION_WIDTH**2)
-        return np.asarray(members / (members + _COMPANIONS * self.lone_share * (1 - self.clumping[0]) * spread))
+        spread = np.exp(-0.5 * (distance / COMPANION_WIDTH) ** 2) / (2 * np.pi * COMPANION_WIDTH**2)
+        return np.asarray(members / (members + COMPANIONS * self.lone_share * (1 - self.clumping[0]) * spread))
 
     @cached_property
-    def law(self) -> Law:
+    def prior(self) -> HaloPrior:
         radii, surface, pull = self.profile.table()
         members = surface * radii / np.sum(surface * radii)
-        pairs = [np.log(self._usual(relation, 2.0, self.depths)) for relation in (self.radius, self.dispersion)]
-        return Law(
+        pairs = [np.log(self._usual(relation, 2.0, self.log_z_grid)) for relation in (self.radius, self.dispersion)]
+        return HaloPrior(
             profile=np.column_stack([surface, pull]),
             reach=float(radii[-1]),
             centre_information=float(members @ (pull * radii) ** 2 / 2),
             radius_information=float(members @ (pull * radii**2 - 2) ** 2),
-            by_depth=np.column_stack([*pairs, self.field_depths]),
-            first_depth=float(self.depths[0]),
-            depth_step=float(self.depths[1] - self.depths[0]),
+            by_redshift=np.column_stack([*pairs, self.nz]),
+            first_log_z=float(self.log_z_grid[0]),
+            log_z_step=float(self.log_z_grid[1] - self.log_z_grid[0]),
             radius_slope=float(self.radius.coefficients[1]),
             radius_scatter=self.radius.scatter,
             dispersion_slope=float(self.dispersion.coefficients[1]),
@@ -110,10 +112,10 @@ class Population:
             abundance=np.log(self.abundance).reshape(-1, 1),
             abundance_step=float(LOG_RICHNESS[1]),
             most_variance=self.most_error**2,
-            depth_scale=self.depth_scale,
-            stray_share=self.stray_share,
-            shape_variance=_SHAPE_SCATTER**2,
-            overlap_cost=_OVERLAP_COST,
+            line_of_sight_scale=self.line_of_sight_scale,
+            outlier_share=self.outlier_share,
+            shape_variance=SHAPE_SCATTER**2,
+            overlap_cost=OVERLAP_COST,
         )
 
     def described(self, thinning: float = 1.0) -> dict[str, float | bool]:
@@ -130,9 +132,9 @@ class Population:
             "field_density": thinning * self.lone_share * self.objects * np.radians(1) ** 2,
             "clumped_share": 1 - self.clumping[0],
         }
-        if self.has_depths:
+        if self.has_redshifts:
             amplitude, slope = self.dispersion.coefficients[:2]
             scales["dispersion"] = LIGHT_SPEED * np.exp(amplitude) / thinning**slope
             scales["dispersion_slope"] = slope
-            scales["outlier_share"] = self.stray_share / (1 + self.stray_share)
-        return {"use_z": self.has_depths} | {name: float(f"{value:.4g}") for name, value in scales.items()}
+            scales["outlier_share"] = self.outlier_share / (1 + self.outlier_share)
+        return {"use_z": self.has_redshifts} | {name: float(f"{value:.4g}") for name, value in scales.items()}

@@ -9,26 +9,24 @@ import math
 import numpy as np
 
 from cluster_cli.arrays import Floats, Ints
+from cluster_cli.kernels.jit import inline, kernel
+from cluster_cli.kernels.tree import Tree
+from cluster_cli.methods.find.constants import FEWEST_MEMBERS, LEAST_DISPERSION, MOST_RADIUS
 from cluster_cli.methods.find.density import (
-    DEPTH_REACH,
-    Law,
+    REDSHIFT_REACH,
+    HaloPrior,
     Record,
     Records,
     axes,
     dot,
     gather,
-    in_depth,
+    in_redshift,
     look_up,
     offset,
     on_sky,
     record_type,
 )
-from cluster_cli.kernels.jit import inline, kernel
-from cluster_cli.kernels.tree import Tree
 
-FEWEST_MEMBERS = 1.5
-MOST_RADIUS = 0.1
-LEAST_DISPERSION = 1e-6
 _MOST_STEPS = 20
 _SETTLED = 0.02  # the largest relative change in a step
 _ROOM_TO_GROW = 1.2
@@ -37,7 +35,7 @@ _ROOM_TO_GROW = 1.2
 # `certain` sums that probability's square, which is what counts as information.
 MOMENTS = record_type(
     "count certain objects pull x y xx yy xy"
-    " depth_pull depth_shift depth_information dispersion_gradient dispersion_information"
+    " log_z_pull log_z_shift log_z_information dispersion_gradient dispersion_information"
 )
 
 
@@ -53,31 +51,31 @@ def _add(sums: Record, halo: Record, galaxy: Record, sample: Record, share: floa
     sums.xx += pull * sample.along**2
     sums.yy += pull * sample.across**2
     sums.xy += pull * sample.along * sample.across
-    if not math.isnan(galaxy.depth):
-        step, precision = galaxy.depth - halo.depth, 1 / (halo.dispersion**2 + galaxy.variance)
+    if not math.isnan(galaxy.log_z):
+        step, precision = galaxy.log_z - halo.log_z, 1 / (halo.dispersion**2 + galaxy.variance)
         weight = 16 * precision / (15 + step * step * precision)
         intrinsic = halo.dispersion**2 * precision
-        sums.depth_pull += share * weight
-        sums.depth_shift += share * weight * step
-        sums.depth_information += share * share * precision
+        sums.log_z_pull += share * weight
+        sums.log_z_shift += share * weight * step
+        sums.log_z_information += share * share * precision
         sums.dispersion_gradient += share * intrinsic * (weight * step * step - 1)
         sums.dispersion_information += 2 * share * intrinsic**2
 
 
 @inline
-def _surprise(halo: Record, law: Law) -> tuple[float, float]:
-    """How far ln radius and ln dispersion lie above what is usual at this richness and depth."""
-    place, log_mass = (halo.depth - law.first_depth) / law.depth_step, math.log(max(halo.richness - 1, 0.5))
+def _residuals(halo: Record, prior: HaloPrior) -> tuple[float, float]:
+    """How far ln radius and ln dispersion lie above what is usual at this richness and redshift."""
+    place, log_mass = (halo.log_z - prior.first_log_z) / prior.log_z_step, math.log(max(halo.richness - 1, 0.5))
     return (
-        math.log(halo.radius) - look_up(law.by_depth, place, 0) - law.radius_slope * log_mass,
-        math.log(halo.dispersion) - look_up(law.by_depth, place, 1) - law.dispersion_slope * log_mass,
+        math.log(halo.radius) - look_up(prior.by_redshift, place, 0) - prior.radius_slope * log_mass,
+        math.log(halo.dispersion) - look_up(prior.by_redshift, place, 1) - prior.dispersion_slope * log_mass,
     )
 
 
 @inline
-def _newton(gradient: float, information: float, surprise: float, scatter: float) -> float:
+def _newton(gradient: float, information: float, residual: float, scatter: float) -> float:
     """A bounded step towards the peak of a likelihood times a Gaussian prior."""
-    return min(max((gradient - surprise / scatter**2) / (information + 1 / scatter**2), -0.5), 0.5)
+    return min(max((gradient - residual / scatter**2) / (information + 1 / scatter**2), -0.5), 0.5)
 
 
 @inline
@@ -100,19 +98,19 @@ def _move(halo: Record, x: float, y: float, turn: float) -> None:
 
 
 @inline
-def _update(halo: Record, sums: Record, law: Law) -> float:
+def _update(halo: Record, sums: Record, prior: HaloPrior) -> float:
     """One step of expectation-maximisation under the priors. Returns the size of the step."""
     # Newton's step, since the plain one crawls where most galaxies are background.
     growth = min(max((sums.count - halo.richness) / sums.certain, -0.5), 1.0)
     halo.richness = max(halo.richness * (1 + growth), min(sums.count, halo.richness))
-    radius_surprise, dispersion_surprise = _surprise(halo, law)
+    radius_residual, dispersion_residual = _residuals(halo, prior)
 
     x, y = sums.x / sums.pull, sums.y / sums.pull
     xx, yy, xy = sums.xx - x * sums.x, sums.yy - y * sums.y, sums.xy - x * sums.y
     # A profile with a sharper edge than a Gaussian's would overshoot.
-    damping = min(4 / law.radius_information, 1.0)
+    damping = min(4 / prior.radius_information, 1.0)
     # The scatter matrix is pulled towards a circle as if by some round members.
-    rounding = 2 * halo.radius**2 / law.shape_variance + xx + yy
+    rounding = 2 * halo.radius**2 / prior.shape_variance + xx + yy
     plus = damping * (xx - yy) / rounding + (1 - damping) * (halo.stretch**4 - 1) / (halo.stretch**4 + 1)
     cross = damping * 2 * xy / rounding
     elongation = math.sqrt(plus**2 + cross**2)
@@ -121,54 +119,54 @@ def _update(halo: Record, sums: Record, law: Law) -> float:
     halo.stretch = math.sqrt(math.sqrt((1 + elongation) / (1 - elongation)))
     # The centre uses up one member.
     freedom = 2 * max(sums.count - 1, 0.0)
-    swell = _newton(spread - freedom, (spread + freedom) / damping, radius_surprise, law.radius_scatter)
-    halo.radius = min(halo.radius * math.exp(swell), MOST_RADIUS)
+    expansion = _newton(spread - freedom, (spread + freedom) / damping, radius_residual, prior.radius_scatter)
+    halo.radius = min(halo.radius * math.exp(expansion), MOST_RADIUS)
 
     gradient = sums.dispersion_gradient
-    if sums.depth_pull > 0:
-        halo.depth += sums.depth_shift / sums.depth_pull
-        gradient += halo.dispersion**2 * sums.depth_pull / sums.count
-    heat = _newton(
-        gradient, sums.dispersion_information + max(gradient, 0.0), dispersion_surprise, law.dispersion_scatter
+    if sums.log_z_pull > 0:
+        halo.log_z += sums.log_z_shift / sums.log_z_pull
+        gradient += halo.dispersion**2 * sums.log_z_pull / sums.count
+    widening = _newton(
+        gradient, sums.dispersion_information + max(gradient, 0.0), dispersion_residual, prior.dispersion_scatter
     )
-    halo.dispersion = max(halo.dispersion * math.exp(heat), LEAST_DISPERSION)
-    return max(abs(growth), abs(swell), abs(heat), math.sqrt(x * x + y * y) / halo.radius)
+    halo.dispersion = max(halo.dispersion * math.exp(widening), LEAST_DISPERSION)
+    return max(abs(growth), abs(expansion), abs(widening), math.sqrt(x * x + y * y) / halo.radius)
 
 
 @inline
-def _log_prior(halo: Record, sums: Record, law: Law) -> float:
+def _log_prior(halo: Record, sums: Record, prior: HaloPrior) -> float:
     """The expected number of haloes that the galaxies could not tell from this one: Laplace's approximation."""
     certain = max(sums.certain, 1.0)
-    halo.radius_information = law.radius_information * (certain - 1)
+    halo.radius_information = prior.radius_information * (certain - 1)
     halo.dispersion_information = sums.dispersion_information * (certain - 1) / max(sums.count, 1.0)
-    field = look_up(law.by_depth, (halo.depth - law.first_depth) / law.depth_step, 2)
+    field = look_up(prior.by_redshift, (halo.log_z - prior.first_log_z) / prior.log_z_step, 2)
     volume = (
         math.sqrt(2 * math.pi / certain)
-        * (2 * math.pi * halo.radius**2 / (law.centre_information * certain))
-        * min(field * math.sqrt(2 * math.pi / sums.depth_information), 1.0)
-        / math.sqrt(1 + law.radius_scatter**2 * halo.radius_information)
-        / math.sqrt(1 + law.dispersion_scatter**2 * halo.dispersion_information)
-        / (1 + law.shape_variance * halo.radius_information / 4)
+        * (2 * math.pi * halo.radius**2 / (prior.centre_information * certain))
+        * min(field * math.sqrt(2 * math.pi / sums.log_z_information), 1.0)
+        / math.sqrt(1 + prior.radius_scatter**2 * halo.radius_information)
+        / math.sqrt(1 + prior.dispersion_scatter**2 * halo.dispersion_information)
+        / (1 + prior.shape_variance * halo.radius_information / 4)
     )
-    radius_surprise, dispersion_surprise = _surprise(halo, law)
+    radius_residual, dispersion_residual = _residuals(halo, prior)
     chi2 = (
-        (radius_surprise / law.radius_scatter) ** 2
-        + (dispersion_surprise / law.dispersion_scatter) ** 2
-        + (2 * math.log(halo.stretch)) ** 2 / law.shape_variance
+        (radius_residual / prior.radius_scatter) ** 2
+        + (dispersion_residual / prior.dispersion_scatter) ** 2
+        + (2 * math.log(halo.stretch)) ** 2 / prior.shape_variance
     )
-    abundance = look_up(law.abundance, math.log(halo.richness) / law.abundance_step, 0)
+    abundance = look_up(prior.abundance, math.log(halo.richness) / prior.abundance_step, 0)
     return abundance + math.log(volume * sums.objects / sums.count) - chi2 / 2
 
 
 @inline
-def _sample(pair: Records, galaxies: Records, law: Law, rows: Ints, samples: Records) -> None:
+def _sample(pair: Records, galaxies: Records, prior: HaloPrior, rows: Ints, samples: Records) -> None:
     for slot in range(2):
         halo = pair[slot]
         for i in range(len(rows)):
             sample, galaxy = samples[i, slot], galaxies[np.uint64(rows[i])]
             sample.density = 0.0
-            if halo.richness > 0 and on_sky(halo, galaxy, law, sample) < law.reach:
-                sample.density *= in_depth(halo, galaxy)
+            if halo.richness > 0 and on_sky(halo, galaxy, prior, sample) < prior.reach:
+                sample.density *= in_redshift(halo, galaxy)
 
 
 @inline
@@ -183,7 +181,7 @@ def _weigh(pair: Records, galaxies: Records, rows: Ints, samples: Records, other
 
 @inline
 def _log_odds(
-    pair: Records, galaxies: Records, law: Law, rows: Ints, samples: Records, others: Floats, sums: Records
+    pair: Records, galaxies: Records, prior: HaloPrior, rows: Ints, samples: Records, others: Floats, sums: Records
 ) -> float:
     """For the pair against no halo at all. A halo that stands alone keeps a note of it."""
     log_ratio, log_prior = 0.0, 0.0
@@ -193,34 +191,34 @@ def _log_odds(
             total = others[i] + first + second
             shared = first * second + (first + second) * (others[i] - galaxies[np.uint64(rows[i])].background)
             log_ratio += math.log(total / others[i])
-            log_prior -= law.overlap_cost * shared / total**2
+            log_prior -= prior.overlap_cost * shared / total**2
     for slot in range(2):
         if pair[slot].richness > 0:
             log_ratio -= pair[slot].richness
-            log_prior += _log_prior(pair[slot], sums[slot], law) if sums[slot].count > 0 else -math.inf
+            log_prior += _log_prior(pair[slot], sums[slot], prior) if sums[slot].count > 0 else -math.inf
     pair[0].log_ratio, pair[0].log_odds = log_ratio, log_ratio + log_prior
     return log_ratio + log_prior
 
 
 @inline
-def _extent(pairs: Records, law: Law) -> tuple[float, float]:
+def _extent(pairs: Records, prior: HaloPrior) -> tuple[float, float]:
     """The cylinder around the first start that holds all four haloes."""
-    centre, radius, depth = pairs[1, 0], 0.0, 0.0
+    centre, radius, length = pairs[1, 0], 0.0, 0.0
     for index in range(4):
         halo, room = pairs[index // 2, index % 2], _ROOM_TO_GROW if index >= 2 else 1.0
         if halo.richness > 0:
             step = offset(halo, centre)
-            radius = max(radius, math.sqrt(dot(step, step)) + room * law.reach * halo.radius * halo.stretch)
-            window = DEPTH_REACH * math.sqrt((room * halo.dispersion) ** 2 + law.most_variance)
-            depth = max(depth, abs(halo.depth - centre.depth) + window)
-    return radius, depth
+            radius = max(radius, math.sqrt(dot(step, step)) + room * prior.reach * halo.radius * halo.stretch)
+            window = REDSHIFT_REACH * math.sqrt((room * halo.dispersion) ** 2 + prior.most_variance)
+            length = max(length, abs(halo.log_z - centre.log_z) + window)
+    return radius, length
 
 
 @kernel
 def try_moves(
     tree: Tree,
     galaxies: Records,
-    law: Law,
+    prior: HaloPrior,
     haloes: Records,
     slots: Ints,
     starts: Records,
@@ -237,19 +235,19 @@ def try_moves(
     for move in range(len(slots)):
         for slot in range(2):
             pairs[0, slot], pairs[1, slot] = haloes[slots[move, slot]], starts[move, slot]
-        radius, depth = _extent(pairs, law)
-        rows = gathered[: gather(tree, galaxies, law, pairs[1, 0], radius, depth, gathered)]
+        radius, length = _extent(pairs, prior)
+        rows = gathered[: gather(tree, galaxies, prior, pairs[1, 0], radius, length, gathered)]
         before, after, change = 0.0, 0.0, math.inf
         # Step 0 scores what is there now; the later ones fit what might replace it.
         for step in range(_MOST_STEPS + 1):
             pair = pairs[min(step, 1)]
-            _sample(pair, galaxies, law, rows, samples)
+            _sample(pair, galaxies, prior, rows, samples)
             for i in range(len(rows) if step == 0 else 0):
                 galaxy = galaxies[np.uint64(rows[i])]
                 others[i] = max(galaxy.density - samples[i, 0].density - samples[i, 1].density, galaxy.background)
             _weigh(pair, galaxies, rows, samples, others, sums)
             if step in (0, _MOST_STEPS) or change < _SETTLED:
-                before, after = after, _log_odds(pair, galaxies, law, rows, samples, others, sums)
+                before, after = after, _log_odds(pair, galaxies, prior, rows, samples, others, sums)
                 if step > 0:
                     break
                 continue
@@ -257,7 +255,7 @@ def try_moves(
             for slot in range(2):
                 if pair[slot].richness > 0:
                     if sums[slot].count > 1:
-                        change = max(change, _update(pair[slot], sums[slot], law))
+                        change = max(change, _update(pair[slot], sums[slot], prior))
                     if sums[slot].count <= 1 or pair[slot].richness < FEWEST_MEMBERS:
                         pair[slot].richness, change = 0.0, math.inf
 

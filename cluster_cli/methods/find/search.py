@@ -6,15 +6,13 @@ import numpy as np
 
 from cluster_cli.arrays import Floats, Ints
 from cluster_cli.catalog.schema import FIELD_GALAXY
-from cluster_cli.methods.find.density import Records
 from cluster_cli.kernels.tree import in_input_order
-from cluster_cli.methods.find.tracers import Galaxies
+from cluster_cli.methods.find.constants import BACKGROUND_ROUNDS, ROUNDS
+from cluster_cli.methods.find.density import Records
+from cluster_cli.methods.find.fit import HaloFit
 from cluster_cli.methods.find.moves import improve
 from cluster_cli.methods.find.population import Population
-from cluster_cli.methods.find.fit import Scene
-
-# The background soon settles, and is costly to measure; mergers within a rich cluster take longer.
-_ROUNDS, _BACKGROUND_ROUNDS = 6, 3
+from cluster_cli.methods.find.tracers import Tracers
 
 
 @dataclass(frozen=True)
@@ -24,26 +22,26 @@ class Found:
     membership: Floats
 
 
-def search(galaxies: Galaxies, population: Population) -> Found:
+def search(galaxies: Tracers, population: Population) -> Found:
     distinct, copies = galaxies.distinct()
-    scene = Scene(distinct, population)
-    for done in range(_ROUNDS):
-        if done < _BACKGROUND_ROUNDS and population.follows_surroundings:
-            scene.look_around()
-            scene.adopt(population)
-        improve(scene)
-    found = verdict(scene)
+    fit = HaloFit(distinct, population)
+    for done in range(ROUNDS):
+        if done < BACKGROUND_ROUNDS and population.follows_surroundings:
+            fit.measure_surroundings()
+            fit.adopt(population)
+        improve(fit)
+    found = memberships(fit)
     return Found(found.haloes, found.labels[copies], found.membership[copies])
 
 
-def verdict(scene: Scene) -> Found:
+def memberships(fit: HaloFit) -> Found:
     """Each galaxy goes to its likeliest halo, if that is likelier than the field."""
-    claimant = scene.claims["halo"]
-    membership = scene.membership * scene.population.bound_share(scene.host_richness, scene.claims["distance"])
-    is_member = membership > scene.lone + scene.membership - membership
-    existence = np.append(1 / (1 + np.exp(-np.maximum(scene.haloes["log_odds"], 0))), 0)
+    claimant = fit.claims["halo"]
+    membership = fit.membership * fit.population.bound_share(fit.host_richness, fit.claims["distance"])
+    is_member = membership > fit.lone + fit.membership - membership
+    existence = np.append(1 / (1 + np.exp(-np.maximum(fit.haloes["log_odds"], 0))), 0)
     return Found(
-        scene.haloes,
-        in_input_order(scene.tree, np.where(is_member, claimant, FIELD_GALAXY)),
-        in_input_order(scene.tree, membership * existence[claimant]),
+        fit.haloes,
+        in_input_order(fit.tree, np.where(is_member, claimant, FIELD_GALAXY)),
+        in_input_order(fit.tree, membership * existence[claimant]),
     )

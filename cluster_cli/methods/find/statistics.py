@@ -3,9 +3,9 @@
 import numpy as np
 
 from cluster_cli.arrays import Floats, Ints, spread_rows
-from cluster_cli.methods.find.refitting import LEAST_DISPERSION
 from cluster_cli.kernels.neighbours import nearest
 from cluster_cli.kernels.tree import build_tree
+from cluster_cli.methods.find.constants import LEAST_DISPERSION
 from cluster_cli.sky.sphere import east_north
 
 _PATCH_POINTS = 64
@@ -49,21 +49,21 @@ def fading(vectors: Floats) -> float:
     return float((np.log(np.quantile(areas, 0.95) / np.median(areas)) - 0.9) * np.sqrt(len(rows)))
 
 
-def depth_scatter(vectors: Floats, depth: Floats) -> float:
-    """The scale on which neighbours on the sky agree in depth most significantly."""
+def redshift_scatter(vectors: Floats, log_z: Floats) -> float:
+    """The scale on which neighbours on the sky agree in redshift most significantly."""
     rows, neighbours = _neighbours(vectors, 7, 20_000)
-    steps = np.sort(np.abs(depth[neighbours[:, 1:]] - depth[rows, None]), axis=None)
-    widths = np.geomspace(LEAST_DISPERSION, max(float(np.std(depth)), 1e-3), 40)
-    ordered, sample = np.sort(depth), np.sort(depth[rows])
+    steps = np.sort(np.abs(log_z[neighbours[:, 1:]] - log_z[rows, None]), axis=None)
+    widths = np.geomspace(LEAST_DISPERSION, max(float(np.std(log_z)), 1e-3), 40)
+    ordered, sample = np.sort(log_z), np.sort(log_z[rows])
     within = [np.mean(ordered.searchsorted(sample + width) - ordered.searchsorted(sample - width)) for width in widths]
-    by_chance = len(steps) * np.array(within) / len(depth) + 1
+    by_chance = len(steps) * np.array(within) / len(log_z) + 1
     return float(widths[np.argmax((steps.searchsorted(widths) - by_chance) / np.sqrt(by_chance))] / 2)
 
 
-def depth_distribution(grid: Floats, depth: Floats, weights: Floats) -> Floats:
+def redshift_distribution(grid: Floats, log_z: Floats, weights: Floats) -> Floats:
     """A kernel estimate on an even grid, with Silverman's width, that does not sag at the ends."""
-    known, step = ~np.isnan(depth), grid[1] - grid[0]
-    bins = np.rint((depth[known] - grid[0]) / step).astype(int)
+    known, step = ~np.isnan(log_z), grid[1] - grid[0]
+    bins = np.rint((log_z[known] - grid[0]) / step).astype(int)
     counts = np.bincount(bins, weights[known], len(grid)) + 1 / len(grid)
     low, high = np.interp([0.25, 0.75], np.cumsum(counts) / counts.sum(), grid)
     width = max(0.7 * (high - low) * counts.sum() ** -0.2, step)

@@ -6,35 +6,35 @@ import numpy as np
 
 from cluster_cli.arrays import Bools, Floats, Ints, spread_rows
 from cluster_cli.kernels.threads import map_chunks
+from cluster_cli.methods.find.constants import LEARNING_GALAXIES
 from cluster_cli.sky.field import SkyField
 from cluster_cli.sky.sphere import CHUNK
 
-LEARNING_GALAXIES = 40_000
 PATCH_SAMPLE = 20_000
 _PATCHES = 5
 
 
 @dataclass(frozen=True)
-class Galaxies:
+class Tracers:
     vectors: Floats
-    depth: Floats  # ln(1 + z), NaN where there is no redshift
-    error: Floats  # of the depth, NaN where none is given
+    log_z: Floats  # ln(1 + z), NaN where there is no redshift
+    error: Floats  # of ln(1 + z), NaN where none is given
 
     @classmethod
-    def of(cls, field: SkyField, no_z: bool) -> "Galaxies":
+    def of(cls, field: SkyField, no_z: bool) -> "Tracers":
         blank = np.full(len(field.points), np.nan)
         z = blank if no_z or field.z is None else field.z
         return cls(field.vectors, np.log1p(z), blank if field.z_err is None else field.z_err / (1 + z))
 
     def __len__(self) -> int:
-        return len(self.depth)
+        return len(self.log_z)
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Galaxies":
-        return Galaxies(self.vectors[rows], self.depth[rows], self.error[rows])
+    def __getitem__(self, rows: np.ndarray | slice) -> "Tracers":
+        return Tracers(self.vectors[rows], self.log_z[rows], self.error[rows])
 
-    def distinct(self) -> tuple["Galaxies", Ints]:
+    def distinct(self) -> tuple["Tracers", Ints]:
         """Without repeated rows, which would pass for tight groups; and which galaxy each row is."""
-        keys = np.column_stack([self.vectors, np.nan_to_num(self.depth, nan=np.inf)])
+        keys = np.column_stack([self.vectors, np.nan_to_num(self.log_z, nan=np.inf)])
         _, firsts, copies = np.unique(keys.view(f"V{keys[0].nbytes}").ravel(), return_index=True, return_inverse=True)
         rows = np.sort(firsts)
         return self[rows], np.searchsorted(rows, firsts)[copies]

@@ -9,9 +9,9 @@ from cluster_cli.arrays import best_of_each, spread_rows
 from cluster_cli.catalog.schema import FIELD_GALAXY
 from cluster_cli.methods.base import Clustering
 from cluster_cli.methods.find import Finder
-from cluster_cli.methods.find.tracers import PATCH_SAMPLE, Patches
 from cluster_cli.methods.find.giants import Giants
 from cluster_cli.methods.find.population import Population
+from cluster_cli.methods.find.tracers import PATCH_SAMPLE, Patches
 from cluster_cli.survey.tables import stacked
 from cluster_cli.survey.tiles.fragments import Part, Stitched, fragments_of, some_clusters
 from cluster_cli.survey.tiles.healpix import Tile
