@@ -12,8 +12,8 @@ from cluster_cli.errors import ClusterError as ClusterError
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from cluster_cli.api import Result as Result
-    from cluster_cli.api import cluster as cluster
+    from cluster_cli.run.api import Result as Result
+    from cluster_cli.run.api import cluster as cluster
     from cluster_cli.methods.find import Finder as Finder
     from cluster_cli.methods.fof import FriendsOfFriends as FriendsOfFriends
     from cluster_cli.methods.gap import Gap as Gap

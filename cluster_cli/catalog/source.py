@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from cluster_cli.catalog.formats import STANDARD_STREAM
 from cluster_cli.errors import ClusterError
-from cluster_cli.memory import exceeds_memory, memory_limit
+from cluster_cli.kernels.memory import exceeds_memory, memory_limit
 
 _SMALL_FILE = 1 << 22  # Below this, one read is quicker than mapping.
 _PACKERS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ": "lzma"}

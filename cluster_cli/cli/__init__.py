@@ -10,7 +10,7 @@ import click
 
 from cluster_cli import __version__
 from cluster_cli.errors import ClusterError, UsageError, describe
-from cluster_cli.signals import unwind_on_signals
+from cluster_cli.kernels.signals import unwind_on_signals
 
 COMMANDS = (
     *("find", "fof", "kmeans", "meanshift", "gmm", "mst", "gap"),

@@ -42,7 +42,7 @@ def compare(catalog: Path, output: Path | None, plot: Path | None, out_dir: Path
     from cluster_cli.catalog.reading import catalog_stem
     from cluster_cli.cli.running import read_settings
     from cluster_cli.cli.terminal import print_table, showing_progress, tell
-    from cluster_cli.comparison import METHODS, Contest, run
+    from cluster_cli.run.comparison import METHODS, Contest, run
     from cluster_cli.kernels.threads import using_threads
 
     methods = [name.strip().lower() for name in options["methods"].split(",")] if options["methods"] else METHODS

@@ -36,7 +36,7 @@ def plot(
     from cluster_cli.catalog.safe import check_outputs, staged
     from cluster_cli.catalog.selection import Selection
     from cluster_cli.cli.terminal import showing_progress, tell
-    from cluster_cli.labelled import LabelledFile
+    from cluster_cli.run.labelled import LabelledFile
     from cluster_cli.report.figures import check_figure_path, write_figure
     from cluster_cli.report.regions import write_regions
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
-from cluster_cli.analysis import Settings
+from cluster_cli.run.analysis import Settings
 from cluster_cli.arrays import Floats
 from cluster_cli.catalog.reading import catalog_stem
 from cluster_cli.catalog.safe import check_outputs
@@ -25,17 +25,17 @@ from cluster_cli.cli.terminal import print_table, showing_progress, tell
 from cluster_cli.errors import UsageError
 from cluster_cli.kernels.threads import using_threads
 from cluster_cli.methods.base import Method
-from cluster_cli.outputs import STANDARD_OUTPUT, Outputs
-from cluster_cli.pipeline import Report
+from cluster_cli.run.outputs import STANDARD_OUTPUT, Outputs
+from cluster_cli.run.pipeline import Report
 from cluster_cli.sky.cosmology import DEFAULT_COSMOLOGY, Cosmology
-from cluster_cli.survey.field import report_of, run_field
-from cluster_cli.survey.inputs import is_list, listed_inputs
-from cluster_cli.survey.order import Order
-from cluster_cli.survey.plan import Plan
-from cluster_cli.survey.workers import Workers
+from cluster_cli.run.single import report_of, run_field
+from cluster_cli.run.inputs import is_list, listed_inputs
+from cluster_cli.run.request import Order
+from cluster_cli.run.plan import Plan
+from cluster_cli.parts.workers import Workers
 
 if TYPE_CHECKING:
-    from cluster_cli.survey.batch import Batch
+    from cluster_cli.run.batch import Batch
 
 _SELECTION = [field.name for field in fields(Selection)]
 _JOB = [*_SELECTION, "use_z", "scale", "cosmology", "seed"]
@@ -88,7 +88,7 @@ def run_command(method: Method, options: Mapping[str, Any]) -> None:
         if len(sources) == 1 and not is_list(words[0]):
             table = _run_one(Order(sources[0], catalog_stem(sources[0]), job, outputs, plan, digests), audience)
         else:
-            from cluster_cli.survey.batch import Batch
+            from cluster_cli.run.batch import Batch
 
             name = Path(words[0][1:]).stem if len(words) == 1 else "batch"
             table = _run_batch(Batch(sources, name, job, outputs, plan, digests), audience)
@@ -128,7 +128,7 @@ def _run_one(order: Order, audience: _Audience) -> Columns:
 
 
 def _run_batch(given: "Batch", audience: _Audience) -> Columns:
-    from cluster_cli.survey.tables import counted_notes
+    from cluster_cli.parts.tables import counted_notes
 
     batch = given.without_own_outputs()
     if left_out := len(given.sources) - len(batch.sources):

@@ -36,7 +36,7 @@ def score(
 
     from cluster_cli.catalog.schema import Column
     from cluster_cli.cli.terminal import print_table
-    from cluster_cli.labelled import LabelledFile, read_groups
+    from cluster_cli.run.labelled import LabelledFile, read_groups
     from cluster_cli.report import scores
 
     with naming(labelled):

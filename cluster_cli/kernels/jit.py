@@ -20,9 +20,9 @@ from numba.core.serialize import dumps
 from numba.core.sigutils import normalize_signature
 
 from cluster_cli import progress
-from cluster_cli.cache import keep, recall
+from cluster_cli.kernels.cache import keep, recall
 from cluster_cli.kernels.fingerprint import fingerprint, layout
-from cluster_cli.signals import signals_postponed
+from cluster_cli.kernels.signals import signals_postponed
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

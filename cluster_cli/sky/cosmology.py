@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cluster_cli.arrays import Floats
-from cluster_cli.cache import keep, recall
+from cluster_cli.kernels.cache import keep, recall
 from cluster_cli.errors import UsageError
 
 LIGHT_SPEED = 299_792.458  # km/s

@@ -9,7 +9,7 @@ from astropy.table import Table
 
 from cluster_cli import KMeans, cluster
 from cluster_cli.catalog.selection import Selection
-from cluster_cli.labelled import LabelledFile
+from cluster_cli.run.labelled import LabelledFile
 from cluster_cli.sky.cosmology import LIGHT_SPEED
 from cluster_cli.sky.sphere import ra_dec
 

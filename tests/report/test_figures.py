@@ -4,7 +4,7 @@ from astropy.wcs import WCS
 from matplotlib.collections import LineCollection
 from scipy.spatial import Delaunay
 
-from cluster_cli.labelled import view_of_groups
+from cluster_cli.run.labelled import view_of_groups
 from cluster_cli.methods.gmm import GaussianMixture
 from cluster_cli.report.colours import cluster_colours
 from cluster_cli.report.figures import page, panels, scene

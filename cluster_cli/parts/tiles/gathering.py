@@ -1,0 +1,166 @@
+"""From tiles to outputs: members are gathered by cluster to be measured, and then by row to be written."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cluster_cli.arrays import Floats, Ints, spread_rows
+from cluster_cli.catalog.schema import FIELD_GALAXY, ID_CLUSTER, SEP, UNUSABLE_ROW, Columns
+from cluster_cli.methods.base import Clustering, on_rows
+from cluster_cli.report.summary import summarise
+from cluster_cli.sky.footprint import OUTLINE_SAMPLE
+from cluster_cli.sky.outline import Outline
+from cluster_cli.sky.sphere import normalised
+from cluster_cli.parts.tables import stacked
+from cluster_cli.parts.tiles.fragments import Part, Stitched, some_clusters
+from cluster_cli.parts.tiles.records import SortedFiles, SortedFile, in_order, records_of
+from cluster_cli.parts.tiles.store import Store
+from cluster_cli.parts.tiles.survey import TASK_GALAXIES, Survey
+
+LARGEST_WHOLE = 2 * TASK_GALAXIES  # A larger cluster is measured in shares, each a sample of its members.
+_SHARES = 1021  # A member's key is its label times this, plus its row's remainder: a prime, to be fair.
+
+
+@dataclass(frozen=True)
+class Gathered:
+    summary: Columns
+    columns: Columns  # the catalog's new ones, whose values stay on disk
+    sample_labels: Ints
+
+
+@dataclass(frozen=True)
+class _Bundle:
+    """Some whole clusters, or a share of one."""
+
+    keys: tuple[int, int]
+    clusters: Clustering  # their centres, flags and columns
+
+
+def gather(survey: Survey, stitched: Stitched, n_rows: int) -> Gathered:
+    store, workers, columns = survey.store, survey.workers, stitched.parts[0].columns
+    final = records_of({"key": stitched.fragments["key"], "label": stitched.clustering.labels})
+    relabel = partial(_relabel, store, SortedFile.write(store.path("labels"), final))
+    parts = [replace(part, fragments=part.fragments[:0]) for part in stitched.parts]
+    members, others = zip(*workers.map(relabel, parts, "Gathering"), strict=True)
+
+    summary, measured = _measure(survey, SortedFiles(members), stitched)
+    merge = partial(_merge_rows, store, SortedFiles([*others, *measured]), n_rows)
+    rows = SortedFiles(workers.map(merge, range(0, n_rows, TASK_GALAXIES), "Ordering"))
+    return Gathered(
+        summary,
+        [column.holding(cast(NDArray[Any], _OnDisk(rows, column.name))) for column in columns],
+        rows.read(survey.sample["row"], survey.sample["row"] + 1)[ID_CLUSTER.name],
+    )
+
+
+def _measure(survey: Survey, members: SortedFiles, stitched: Stitched) -> tuple[Columns, list[SortedFile]]:
+    """The summary, and the members' new columns."""
+    sizes, clustering = stitched.sizes, stitched.clustering
+    vectors = survey.sampled(spread_rows(survey.count, OUTLINE_SAMPLE)).vectors
+    outline = Outline(survey.store.projection, vectors, survey.count > OUTLINE_SAMPLE)
+    names = [column.name for column in stitched.parts[0].columns]
+    measure = partial(_measure_bundle, survey.store, members, outline, names)
+
+    summaries, files = [], []
+    n_giants = int(np.count_nonzero(sizes > LARGEST_WHOLE))
+    for label in range(n_giants):
+        results = survey.workers.map(measure, _shares(survey, members, clustering, label, sizes[label]))
+        summaries.append(_of_shares([summary for summary, _ in results]))
+        files += [file for _, file in results]
+    passed = (np.cumsum(sizes) - sizes)[n_giants:] // TASK_GALAXIES
+    firsts = [n_giants, *(n_giants + 1 + np.flatnonzero(np.diff(passed))).tolist(), len(sizes)]
+    bundles = [
+        _Bundle((first * _SHARES, last * _SHARES), some_clusters(clustering, slice(first, last)))
+        for first, last in pairwise(firsts)
+    ]
+    for summary, file in survey.workers.map(measure, bundles, "Measuring"):
+        summaries.append(summary)
+        files.append(file)
+    ids, *columns = stacked(summaries)
+    return [ids.holding(np.arange(len(sizes))), *columns], files
+
+
+def _shares(survey: Survey, members: SortedFiles, clustering: Clustering, label: int, size: int) -> list[_Bundle]:
+    """All about the one centre."""
+    n_shares = min(-(-size // TASK_GALAXIES), _SHARES)
+    keys = [*pairwise((label * _SHARES + np.arange(n_shares + 1) * _SHARES // n_shares).tolist())]
+    cluster = some_clusters(clustering, slice(label, label + 1))
+    if cluster.centres is None:
+        centre = normalised(np.sum(survey.workers.map(partial(_vector_sum, members), keys), axis=0))
+        cluster = replace(cluster, centres=survey.store.projection.project(centre[None]))
+    return [_Bundle(pair, cluster) for pair in keys]
+
+
+def _of_shares(summaries: Sequence[Columns]) -> Columns:
+    """The first share's measures, but for those that are exact over them all."""
+    exact: dict[str, Any] = {"N": np.sum, "R_MAX": np.max, "R_MAX_MPC": np.max, "EDGE": np.any}
+    return [
+        column.holding(exact[column.name](column.values, keepdims=True) if column.name in exact else column.values[:1])
+        for column in stacked(summaries)
+    ]
+
+
+def _relabel(store: Store, final: SortedFile, part: Part) -> tuple[SortedFile, SortedFile]:
+    """A tile's members by cluster, and its other galaxies by row."""
+    found = part.galaxies.mapped()
+    galaxies = in_order(store.within([part.tile]), "key")
+    fragments, fragment_of = np.unique(found["fragment"], return_inverse=True)
+    listed = final.read(fragments, fragments + 1)
+    labels = np.full(len(fragments), FIELD_GALAXY)
+    labels[np.searchsorted(fragments, listed["key"])] = listed["label"]
+    labels = labels[fragment_of]
+
+    new = {**{column.name: found[column.name] for column in part.columns}, ID_CLUSTER.name: labels}
+    old = {name: galaxies[name] for name in galaxies.dtype.names or () if name != "rank"}
+    members = {**old, **new, "key": labels * _SHARES + found["row"] % _SHARES}
+    others = {"key": found["row"], **new}
+    files = [
+        SortedFile.write(
+            store.path(name, part.tile.order, part.tile.pixel),
+            records_of({field: values[rows] for field, values in fields.items()}),
+        )
+        for name, fields, rows in (("members", members, labels >= 0), ("others", others, labels < 0))
+    ]
+    return files[0], files[1]
+
+
+def _vector_sum(members: SortedFiles, keys: tuple[int, int]) -> Floats:
+    return np.asarray(members.read(*keys)["vector"].sum(axis=0))
+
+
+def _measure_bundle(
+    store: Store, members: SortedFiles, outline: Outline, names: Sequence[str], bundle: _Bundle
+) -> tuple[Columns, SortedFile]:
+    galaxies = in_order(members.read(*bundle.keys), "row")
+    labels = galaxies[ID_CLUSTER.name] - bundle.keys[0] // _SHARES
+    summary = summarise(store.field(galaxies), replace(bundle.clusters, labels=labels), outline)
+    new = {"key": galaxies["row"], **{name: galaxies[name] for name in names}, SEP.name: summary.separations}
+    return summary.columns, SortedFile.write(store.path("measured", bundle.keys[0]), records_of(new))
+
+
+def _merge_rows(store: Store, galaxies: SortedFiles, n_rows: int, start: int) -> SortedFile:
+    rows = np.arange(start, min(start + TASK_GALAXIES, n_rows))
+    found = in_order(galaxies.read(start, start + len(rows)), "key")
+    usable = np.bincount(found["key"] - start, minlength=len(rows)) > 0
+    columns = {name: on_rows(found[name], usable) for name in found.dtype.names or ()}
+    labels = np.where(usable, columns[ID_CLUSTER.name], UNUSABLE_ROW)
+    return SortedFile.write(store.path("new", start), records_of({**columns, "key": rows, ID_CLUSTER.name: labels}))
+
+
+class _OnDisk:
+    """As much of an array as a writer asks for: its type, its length and runs of its rows."""
+
+    def __init__(self, rows: SortedFiles, name: str) -> None:
+        self._rows, self._name = rows, name
+        self.dtype, self.shape = rows.dtype[name], (rows.count,)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: slice) -> NDArray[Any]:
+        return self._rows.read(*rows.indices(len(self))[:2])[self._name].copy()

@@ -1,0 +1,1 @@
+"""One request to its results, for the shell and Python alike; batches, resuming, worker processes and Dask."""

@@ -1,0 +1,130 @@
+"""Reading a result back: a labelled catalog, its record and the tables beside it."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cluster_cli.arrays import Ints
+from cluster_cli.catalog.cells import is_blank, nulls_of, parse_number, parse_numbers
+from cluster_cli.catalog.reading import Catalog, open_catalog, read_tables
+from cluster_cli.catalog.schema import FIELD_GALAXY, ID_CLUSTER, Column, Columns
+from cluster_cli.catalog.selection import Selection
+from cluster_cli.catalog.table import Record
+from cluster_cli.errors import ClusterError
+from cluster_cli.methods.base import Clustering
+from cluster_cli.run.outputs import beside
+from cluster_cli.report.summary import summarise
+from cluster_cli.report.view import View, by_name
+from cluster_cli.sky.cosmology import DEFAULT_COSMOLOGY, Cosmology
+from cluster_cli.sky.field import Field
+
+_TABLES = ("bic", "components", "modes", "coverage", "gap", "runs")
+
+
+def read_groups(catalog: Catalog, name: str, field_value: str | None = None) -> Ints:
+    """Identifiers of any type as labels from 0. Blanks, negative numbers and `field_value` are the field."""
+    heading = catalog.heading(name)
+    if not heading.is_scalar or heading.dtype.kind not in "iufSU":
+        raise ClusterError(f"column {heading.name} does not hold one number or name a row")
+    column = catalog.column(name)
+    values = np.strings.strip(np.asarray(column)) if heading.is_text else np.asarray(column)
+    if heading.dtype.kind == "i" and values.min() > -len(values) and values.max() < len(values):
+        ids = np.arange(values.min(), int(values.max()) + 1)  # small numbers need no sorting
+        labels = values.astype(np.int64) - ids[0]
+    else:
+        ids, labels = np.unique(values, return_inverse=True)
+    is_field = is_blank(ids) | (parse_numbers(ids) < 0) if heading.is_text else ~(ids >= 0)
+    if field_value is not None:
+        # As text, since a 64-bit identifier does not survive a float.
+        is_field |= ids == parse_number(field_value) if ids.dtype.kind == "f" else ids.astype(str) == field_value
+    numbers = np.where(is_field, FIELD_GALAXY, np.cumsum(~is_field) - 1)
+    return np.where(nulls_of(column), FIELD_GALAXY, numbers[labels])
+
+
+def view_of_groups(title: str, name: str, field: Field, groups: Ints) -> View:
+    """Groups that come with no summary, such as a truth."""
+    clustering = Clustering(groups).ranked()
+    return View(title, name, field, clustering.labels, summarise(field, clustering).columns, {}, {})
+
+
+@dataclass(frozen=True)
+class LabelledFile:
+    path: Path
+    catalog: Catalog
+    summary_path: Path | None
+    record: Record  # empty if neither the file nor its summary has one
+
+    @classmethod
+    def open(cls, path: Path, hdu: str | None = None, summary_path: Path | None = None) -> "LabelledFile":
+        catalog = open_catalog(path, Selection(hdu=hdu))
+        if summary_path is None and beside(path, "summary").is_file():
+            summary_path = beside(path, "summary")
+        # CSV and NPY files have nowhere to keep a record.
+        record = catalog.record or (summary_path and _open_table(summary_path).record) or {}
+        return cls(path, catalog, summary_path, record)
+
+    def column(self, name: str, option: str) -> str:
+        """The name as the file spells it."""
+        try:
+            return self.catalog.heading(name).name
+        except ClusterError as error:
+            raise ClusterError(f"{error}; name another with {option}") from None
+
+    def label_column(self, name: str | None) -> str:
+        """The one that is named, or else the latest run's."""
+        ours = [name for name in self.catalog.names if re.fullmatch(rf"(?i){ID_CLUSTER.name}(_\d+)?", name)]
+        return self.column(name or self.record.get("label_column") or [ID_CLUSTER.name, *ours][-1], "--labels")
+
+    def view(self, asked: Selection, labels: str | None = None) -> View:
+        """The run's own result; or with other columns, or no summary, the groups of the labels alone."""
+        from cluster_cli.run.analysis import Settings, load  # It brings numba, which scoring does without.
+
+        selection = self._selection(asked)
+        parameters = self.record.get("parameters", {})
+        scale = parameters.get("scale", "none") if selection.columns else "none"
+        cosmology = Cosmology(parameters.get("cosmology", DEFAULT_COSMOLOGY))
+        galaxies = load(self.catalog, Settings(selection=selection, scale=scale, cosmology=cosmology))
+        name = self.label_column(labels)
+        groups = read_groups(self.catalog, name)[galaxies.usable]
+        is_as_run = name == self.record.get("label_column") and selection == self._selection(Selection())
+        # A summary whose record names no frame is in that of the columns, and would not lie on converted positions.
+        is_as_run &= galaxies.chosen.get("frame") == parameters.get("frame")
+        if not (is_as_run and self.summary_path):
+            return view_of_groups(self.path.name, name, galaxies.field, groups)
+
+        summary = _columns(_open_table(self.summary_path))
+        if not np.array_equal(by_name(summary).get("N", [-1]), np.bincount(groups + 1)[1:]):
+            raise ClusterError(f"{self.summary_path} does not describe these labels; name another with --summary")
+        paths = {table: beside(self.summary_path, table) for table in _TABLES}
+        found = {table: _open_table(path) for table, path in paths.items() if path.is_file()}
+        # A table may be left from an earlier run under the same name.
+        tables = {name: _columns(table) for name, table in found.items() if table.record == self.record}
+        method = self.record["method"]
+        if "runs" in tables:  # of --group-by; a method's own picture is of one whole field
+            method, tables = f"{method} in parts", {}
+        return View(self.path.name, method, galaxies.field, groups, summary, tables, parameters)
+
+    def _selection(self, asked: Selection) -> Selection:
+        """What is not asked for is as the run read it."""
+        if asked.columns:
+            return asked
+        if asked == Selection() and (plain := self.record.get("columns", {}).get("columns")):
+            return Selection(columns=tuple(plain))
+        return asked.following(self.record, self.catalog.names)
+
+
+def _open_table(path: Path) -> Catalog:
+    try:
+        return read_tables(path)[0]
+    except ClusterError as error:
+        raise ClusterError(f"{path}: {error}") from None
+
+
+def _columns(table: Catalog) -> Columns:
+    def values(name: str, kind: str) -> Any:
+        return table.numbers(name) if kind == "f" else np.ma.filled(table.column(name), "" if kind in "SU" else 0)
+
+    return [Column(heading.name, values(heading.name, heading.dtype.kind)) for heading in table.headings]

@@ -1,1 +1,0 @@
-"""Many fields, sky tiles and Dask."""
