@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+import struct
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -15,6 +16,7 @@ from cluster_cli.catalog.formats import STANDARD_STREAM
 from cluster_cli.errors import ClusterError, UsageError
 
 _DRAFT = ".cluster-cli-draft-"
+_PAST_THE_END = 1 << 62
 _MAX_NAME = 255  # Bytes, on every common file system.
 
 
@@ -152,8 +154,12 @@ def _claim(draft: BinaryIO) -> None:
         import fcntl  # filelock would empty the draft, and is slow to import.
 
         try:
-            fcntl.flock(draft, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+            if sys.platform == "linux":  # On an SMB share, a lock on the content would shut out our own writers.
+                one_byte = struct.pack("hhqqi", fcntl.F_WRLCK, os.SEEK_SET, _PAST_THE_END, 1, 0)
+                fcntl.fcntl(draft, fcntl.F_OFD_SETLK, one_byte)
+            else:
+                fcntl.flock(draft, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except (BlockingIOError, PermissionError):
             raise
         except OSError:
             pass  # The file system has no locks.
