@@ -37,7 +37,7 @@ class Resumption:
         """A digest of all that decides a result."""
         order = self.order
         tiles = order.plan.tile_size if depends_on_tiles(order.job) else None
-        ingredients = __version__, self._command, tiles, self._content, order.option_digests
+        ingredients = __version__, self._command, tiles, self._content, order.option_digests, self.paths.format
         return hashlib.sha256(json.dumps(ingredients).encode()).hexdigest()
 
     @cached_property

@@ -179,3 +179,9 @@ def test_new_values_in_a_file_that_an_option_names_are_noticed(run):
     for density, status in ((0.01, "done"), (0.01, "skipped"), (0.02, "done")):
         Path("n.csv").write_text(f"z,n\n0.01,{density}\n3,{density}\n")
         assert statuses(run(*command)) == [status]
+
+
+def test_another_format_under_the_same_name_is_written_anew(run):
+    words = *MST, NORTH[0], "-o", "labelled.dat", "--resume", "--format"
+    assert [statuses(run(*words, format)) for format in ("csv", "fits", "fits")] == [["done"], ["done"], ["skipped"]]
+    assert len(Table.read("labelled.dat", format="fits")) == 100
