@@ -1,7 +1,12 @@
+import signal
+
 import pytest
 from click.testing import CliRunner
 
 from cluster_cli.cli import cli
+
+# A shell's `&` ignores Ctrl-C, and so would the runs that tests start and then interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
