@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cluster_cli.catalog.cells import nulls_of
+from cluster_cli.catalog.cells import nulls_of, with_nulls
 from cluster_cli.catalog.expression import arithmetic
 from cluster_cli.catalog.expression.arithmetic import Values
 from cluster_cli.catalog.expression.syntax import COMPARISONS, Mistake, Node
@@ -141,11 +141,11 @@ class Piece:
 
 def _ragged_element(cells: Any, index: int, heading: Heading) -> Any:
     """Blank where a cell is too short."""
-    elements = np.ma.masked_all(len(cells), object if heading.is_text else heading.dtype)
-    for row, cell in enumerate(cells):
-        if np.ndim(cell) and -len(cell) <= index < len(cell):
-            elements[row] = cell[index]
-    return elements.astype(str) if heading.is_text else elements
+    is_long = np.array([np.ndim(cell) > 0 and -len(cell) <= index < len(cell) for cell in cells], bool)
+    found = np.array([cell[index] for cell in cells[is_long]], str if heading.is_text else heading.dtype)
+    elements = np.zeros(len(cells), found.dtype)
+    elements[is_long] = found
+    return with_nulls(elements, ~is_long)
 
 
 def _joined(deciding: bool, left: Values, right: Values) -> Values:
