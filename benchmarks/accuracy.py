@@ -9,7 +9,7 @@ from astropy.io import fits
 from sklearn.cluster import HDBSCAN, MeanShift
 
 from benchmarks.harness import Skipped, real_catalog
-from cluster_cli.methods.base import Clustering
+from cluster_cli.methods.clustering import Clustering
 from cluster_cli.methods.find import Finder
 from cluster_cli.methods.fof import FriendsOfFriends
 from cluster_cli.report.scores import score

@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.harness import Case, real_catalog
-from cluster_cli.methods.base import Clustering
+from cluster_cli.methods.clustering import Clustering
 from cluster_cli.methods.fof import FriendsOfFriends
 from cluster_cli.report.scores import score
 from cluster_cli.sky.cosmology import Cosmology

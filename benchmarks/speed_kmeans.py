@@ -83,7 +83,7 @@ def our_whole_fit(points, k):
     from cluster_cli.sky.field import TableField
 
     field = TableField.of(points)
-    return lambda: field.values(KMeans(k, restarts=2).fit(field, 0).centres)
+    return lambda: field.positions(KMeans(k, restarts=2).fit(field, 0).centres)
 
 
 def sklearn_whole_fit(points, k):

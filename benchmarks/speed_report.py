@@ -100,7 +100,7 @@ def galaxies(folder):
 
 
 def our_summary(columns):
-    from cluster_cli.methods.base import Clustering
+    from cluster_cli.methods.clustering import Clustering
     from cluster_cli.report.summary import summarise
     from cluster_cli.report.view import by_name
     from cluster_cli.sky.field import SkyField

@@ -8,12 +8,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from cluster_cli.errors import ClusterError as ClusterError
+from cluster_cli.methods import METHODS
 
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from cluster_cli.run.api import Result as Result
-    from cluster_cli.run.api import cluster as cluster
     from cluster_cli.methods.find import Finder as Finder
     from cluster_cli.methods.fof import FriendsOfFriends as FriendsOfFriends
     from cluster_cli.methods.gap import Gap as Gap
@@ -21,18 +20,15 @@ if TYPE_CHECKING:
     from cluster_cli.methods.kmeans import KMeans as KMeans
     from cluster_cli.methods.meanshift import MeanShift as MeanShift
     from cluster_cli.methods.mst import SpanningTree as SpanningTree
+    from cluster_cli.run.api import Result as Result
+    from cluster_cli.run.api import cluster as cluster
+    from cluster_cli.run.api import plot as plot
+    from cluster_cli.run.api import score as score
 
 # Imported on first use, so that the command line starts without numba and astropy.
 _HOMES = {
-    "Result": "api",
-    "cluster": "api",
-    "Finder": "methods.find",
-    "FriendsOfFriends": "methods.fof",
-    "Gap": "methods.gap",
-    "GaussianMixture": "methods.gmm",
-    "KMeans": "methods.kmeans",
-    "MeanShift": "methods.meanshift",
-    "SpanningTree": "methods.mst",
+    **dict.fromkeys(("Result", "cluster", "plot", "score"), "run.api"),
+    **{name: f"methods.{package}" for package, name in METHODS.items()},
 }
 __all__ = ["ClusterError", *_HOMES]
 

@@ -8,12 +8,27 @@ Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 # Hot loops index with unsigned numbers, which spares numba the check for a negative one.
 Index = int | np.uint64
-Rows = Ints | slice
+Rows = Ints | Bools | slice
+RowNumbers = NDArray[np.signedinteger]
 
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
-def spread_rows(n_rows: int, most: int) -> Rows:
+def row_type(n_rows: int) -> type[np.signedinteger]:
+    """Rows take half the memory in all but the very largest catalogs."""
+    return np.int32 if n_rows < 2**31 else np.int64
+
+
+def some_rows(numbers: RowNumbers | None, count: int, rows: Rows) -> RowNumbers | None:
+    """`numbers[rows]`, where None stands for 0, 1, 2, ... up to `count`, and takes no memory."""
+    if numbers is not None:
+        return numbers[rows]
+    if isinstance(rows, slice):
+        return None if rows == slice(None) else np.arange(*rows.indices(count))
+    return (np.flatnonzero(rows) if rows.dtype == bool else rows).astype(row_type(count), copy=False)
+
+
+def spread_rows(n_rows: int, most: int) -> Ints | slice:
     """At most `most` rows, one from each of as many equal runs: a sample that needs no seed.
 
     The place within the run moves on by the golden ratio. A fixed one would see only some of the clusters

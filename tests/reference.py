@@ -31,7 +31,10 @@ def reference():
             help_text(command),
             options(command.params[: -len(shared) if is_clustering else None]),
         ]
-        sections += ["It also takes the [shared options](#shared-options)."] * is_clustering
+        unused = ", ".join(f"`{param.opts[-1]}`" for param in command.params if getattr(param, "hidden", False))
+        sections += [
+            f"It also takes the [shared options](#shared-options){unused and ' but for '}{unused}."
+        ] * is_clustering
     return "\n\n".join([*sections, "## Shared options", options(shared)]) + "\n"
 
 

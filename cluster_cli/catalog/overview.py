@@ -13,6 +13,7 @@ from cluster_cli.catalog.table import Catalog
 @dataclass(frozen=True)
 class Overview:
     n_usable: int
+    n_excluded: int
     n_redshifts: int
     ra_range: tuple[float, float] | None  # Degrees, eastwards: the first is the larger across RA 0.
     dec_range: tuple[float, float] | None
@@ -33,7 +34,7 @@ def overview(catalog: Catalog, columns: PositionColumns) -> Overview:
     decs: list[float] = []
     redshifts: list[float] = []
     unusable: Counter[str] = Counter()
-    n_redshifts = 0
+    n_redshifts = n_excluded = 0
     for start, stop in catalog.pieces():
         positions = columns.read(catalog, slice(start, stop))
         ra = positions.ra[positions.usable]
@@ -41,12 +42,14 @@ def overview(catalog: Catalog, columns: PositionColumns) -> Overview:
         np.maximum.at(highest, ra.astype(np.intp), ra)
         decs += _range(positions.dec[positions.usable]) or ()
         unusable.update(positions.unusable)
+        n_excluded += positions.n_excluded
         if positions.z is not None:
             z = positions.z[positions.usable & np.isfinite(positions.z)]
             redshifts += _range(z) or ()
             n_redshifts += len(z)
     return Overview(
-        catalog.n_rows - unusable.total(),
+        catalog.n_rows - unusable.total() - n_excluded,
+        n_excluded,
         n_redshifts,
         _shortest_arc(lowest[np.isfinite(lowest)], highest[np.isfinite(highest)]),
         _range(np.array(decs)),

@@ -1,4 +1,4 @@
-"""The galaxies' positions and redshifts: choosing their columns once, then reading any run of rows."""
+"""The galaxies' positions and other columns: choosing them once, then reading any run of rows."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,9 +8,10 @@ import numpy as np
 
 from cluster_cli.arrays import Bools, Floats
 from cluster_cli.catalog.coordinates import Coordinates, choose_coordinates, on_sky, wrapped
-from cluster_cli.catalog.redshift_choice import AmbiguousRedshiftError, choose_redshifts
-from cluster_cli.catalog.redshifts import Redshifts
+from cluster_cli.catalog.redshift_choice import AmbiguousRedshiftError
+from cluster_cli.catalog.roles import ROLES, Reader
 from cluster_cli.catalog.selection import Selection
+from cluster_cli.catalog.subset import Subset
 from cluster_cli.catalog.table import ALL_ROWS, Catalog
 from cluster_cli.errors import ClusterError
 
@@ -23,11 +24,19 @@ class Positions:
     ra: Floats  # ICRS degrees, from 0 to 360; NaN where the row is not usable.
     dec: Floats
     usable: Bools
-    z: Floats | None
-    z_err: Floats | None
+    columns: Mapping[str, Floats]  # Those of the ROLES that the catalog has.
     chosen: dict[str, Any]  # How the catalog was read, by the fields of a `Selection`.
     unusable: Mapping[str, int]  # How many rows have each fault.
+    n_excluded: int
     notes: tuple[str, ...]
+
+    @property
+    def z(self) -> Floats | None:
+        return self.columns.get("z")
+
+    @property
+    def z_err(self) -> Floats | None:
+        return self.columns.get("z_err")
 
 
 @dataclass(frozen=True)
@@ -35,19 +44,21 @@ class PositionColumns:
     """The choice of columns. It is small and can be pickled, so that workers read their own rows by it."""
 
     coordinates: Coordinates
-    redshifts: Redshifts | None = None
-    notes: tuple[str, ...] = ()
+    readers: Mapping[tuple[str, ...], Reader]
+    selection: Selection
+    notes: tuple[str, ...]
 
     @property
     def chosen(self) -> dict[str, Any]:
-        return self.coordinates.chosen | (self.redshifts.chosen if self.redshifts else {})
+        others = {role: value for reader in self.readers.values() for role, value in reader.chosen.items()}
+        return {**self.coordinates.chosen, **others, **self.selection.cut}
 
     def read(self, catalog: Catalog, rows: slice = ALL_ROWS) -> Positions:
         """The notes tell of these rows alone."""
-        ra, dec = self.coordinates.angles(catalog, rows)
+        ra, dec, n_excluded = self._angles(catalog, rows)
         usable = on_sky(ra, dec)
         blank = np.count_nonzero(np.isnan(ra) | np.isnan(dec))
-        causes = {"a blank position": blank, "a position off the sky": np.count_nonzero(~usable) - blank}
+        causes = {"a blank position": blank - n_excluded, "a position off the sky": np.count_nonzero(~usable) - blank}
         for value in set(ra[ra == dec].tolist()).intersection(_PLACEHOLDERS):
             if self._is_placeholder(catalog, value):
                 pile = (ra == value) & (dec == value)
@@ -56,20 +67,33 @@ class PositionColumns:
         ra[~usable] = dec[~usable] = np.nan
         ra[(ra < 0) | (ra >= 360)] %= 360
         ra, dec = self.coordinates.frame.to_icrs(ra, dec)
-        z, z_err = self.redshifts.read(catalog, rows) if self.redshifts else (None, None)
+        columns = {
+            name: values
+            for names, reader in self.readers.items()
+            for name, values in zip(names, reader.read(catalog, rows), strict=True)
+            if values is not None
+        }
         unusable = {cause: int(count) for cause, count in causes.items() if count}
-        return Positions(ra, dec, usable, z, z_err, self.chosen, unusable, unusable_notes(unusable))
+        return Positions(ra, dec, usable, columns, self.chosen, unusable, n_excluded, unusable_notes(unusable))
+
+    def _angles(self, catalog: Catalog, rows: slice) -> tuple[Floats, Floats, int]:
+        """Blank in the rows that --where excludes; and how many those are."""
+        ra, dec = self.coordinates.angles(catalog, rows)
+        excluded = self.selection.excludes(catalog, rows)
+        ra[excluded] = dec[excluded] = np.nan
+        return ra, dec, int(np.count_nonzero(excluded))
 
     def _is_placeholder(self, catalog: Catalog, value: float) -> bool:
         """(value, value) is a true position only if one row has it and the catalog covers that part of the sky."""
-        piled = nearby = 0
+        piled = nearby = n_kept = 0
         for start, stop in catalog.pieces():
-            ra, dec = self.coordinates.angles(catalog, slice(start, stop))
+            ra, dec, n_excluded = self._angles(catalog, slice(start, stop))
+            n_kept += len(ra) - n_excluded
             piled += int(np.sum((ra == value) & (dec == value)))
             nearby += int(np.sum(np.hypot(wrapped(ra - value), dec - value) < _NEARBY))
             if piled > 1:
                 return True
-        return nearby == 1 and catalog.n_rows > 1
+        return nearby == 1 and n_kept > 1
 
 
 def read_positions(catalog: Catalog, selection: Selection, need_redshifts: bool) -> Positions:
@@ -92,17 +116,33 @@ def read_columns(catalog: Catalog, names: Sequence[str], rows: slice = ALL_ROWS)
 
 def choose_columns(catalog: Catalog, selection: Selection, need_redshifts: bool) -> PositionColumns:
     """Decide from the headings and a sample of the rows. One of our own outputs is read as its input was."""
+    if selection.where is not None:
+        catalog = _kept(catalog, selection)
     asked, selection = selection, selection.following(catalog.record, catalog.names)
-    notes = [*catalog.notes]
+    notes, readers = [*catalog.notes], {}
     coordinates = choose_coordinates(catalog, selection, notes)
     notes += coordinates.overruled(asked)
-    try:
-        redshifts = choose_redshifts(catalog, selection, notes)
-    except AmbiguousRedshiftError as error:
-        if need_redshifts:
-            raise
-        redshifts, notes = None, [*notes, str(error)]
-    return PositionColumns(coordinates, redshifts, tuple(notes))
+    for names, choose in ROLES.items():
+        try:
+            if reader := choose(catalog, selection, notes):
+                readers[names] = reader
+        except AmbiguousRedshiftError as error:
+            if need_redshifts or selection.use_z:
+                raise
+            notes.append(str(error))
+    return PositionColumns(coordinates, readers, selection, tuple(notes))
+
+
+def _kept(catalog: Catalog, selection: Selection) -> Catalog:
+    """Columns are judged by these rows alone, as they would be in a file that was cut beforehand."""
+    subset = Subset(catalog, lambda rows: ~selection.excludes(catalog, rows))
+    require_kept(subset.n_rows, selection)
+    return subset
+
+
+def require_kept(n_kept: int, selection: Selection) -> None:
+    if not n_kept and selection.where is not None:
+        raise ClusterError(f"no row passes --where {selection.where!r}")
 
 
 def unusable_notes(unusable: Mapping[str, int]) -> tuple[str, ...]:

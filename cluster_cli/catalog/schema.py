@@ -27,7 +27,13 @@ class Column:
 
 Columns = Sequence[Column]
 
+
+def by_name(columns: Columns) -> dict[str, NDArray[Any]]:
+    return {column.name: column.values for column in columns}
+
+
 _NONE = np.empty(0)
 ID_CLUSTER = Column("ID_CLUSTER", _NONE, "", "meta.id.parent", "Cluster by falling size; -1 field, -2 unusable")
 PMEM = Column("PMEM", _NONE, "", "stat.probability", "Probability of belonging to the cluster")
+ROW = Column("ROW", _NONE, "", "meta.record", "The galaxy's row in the catalog, from 0")
 SEP = Column("SEP", _NONE, "deg", "pos.angDistance", "Distance to the cluster's centre")

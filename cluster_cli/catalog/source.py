@@ -37,8 +37,7 @@ class Source:
             source = cls._stored(iter(partial(sys.stdin.buffer.read, _SMALL_FILE), b""))
         else:
             source = cls(path if path.stat().st_size > _SMALL_FILE else path.read_bytes())
-        head = source.head(8)
-        packer = next((module for magic, module in _PACKERS.items() if head.startswith(magic)), None)
+        packer = _packer(source.head(8))
         return cls._stored(source._unpacked(packer)) if packer else source
 
     @classmethod
@@ -104,3 +103,12 @@ class Source:
             while piece := file.read(_SMALL_FILE):
                 self.check_unpacked(file.tell())
                 yield piece
+
+
+def is_packed(path: Path) -> bool:
+    """Whether opening it means unpacking all of it."""
+    return path.is_file() and bool(_packer(Source(path).head(8)))
+
+
+def _packer(head: bytes) -> str | None:
+    return next((module for magic, module in _PACKERS.items() if head.startswith(magic)), None)

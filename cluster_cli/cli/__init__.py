@@ -11,11 +11,9 @@ import click
 from cluster_cli import __version__
 from cluster_cli.errors import ClusterError, UsageError, describe
 from cluster_cli.kernels.signals import unwind_on_signals
+from cluster_cli.methods import METHODS
 
-COMMANDS = (
-    *("find", "fof", "kmeans", "meanshift", "gmm", "mst", "gap"),
-    *("compare", "score", "plot", "info", "mock"),
-)
+COMMANDS = (*METHODS, "compare", "score", "plot", "info", "mock")
 INTERRUPTED, PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
 
 

@@ -18,7 +18,7 @@ def _count_or_range(text: str | None) -> int | tuple[int, int] | None:
         raise click.BadParameter(f"{text!r} is not N or MIN:MAX", param_hint="'-k'") from None
 
 
-@clustering_command
+@clustering_command()
 @click.option("-k", metavar="N|MIN:MAX", help="The number of components.  [default: the best]")
 @click.option("--model", metavar="NAME,...", help="mclust's covariance models, EII to VVV.  [default: all 14]")
 @click.option(

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cluster_cli.cli.options import FILE, json_option, selection_options
+from cluster_cli.cli.options import FILE, Command, json_option, selection_options
 from cluster_cli.errors import ClusterError, UsageError
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from cluster_cli.catalog.selection import Selection
 
 
-@click.command
+@click.command(cls=Command)
 @click.argument("catalogs", nargs=-1, required=True, type=FILE, metavar="CATALOG...")
 @selection_options
 @json_option
@@ -69,12 +69,13 @@ def _gather(facts: dict[str, Any], path: Path, selection: "Selection") -> None:
     facts["schema"] = [{"name": h.name, "type": h.type_name, "unit": h.unit, "ucd": h.ucd} for h in catalog.headings]
     if selection.columns:
         facts["columns"] = {f"axis {n}": catalog.heading(name).name for n, name in enumerate(selection.columns, 1)}
+        facts["n_excluded"] = int(selection.excludes(catalog).sum())
         return
     columns = choose_columns(catalog, selection, need_redshifts=False)
     seen = overview(catalog, columns)
     names, settings = columns_and_settings(columns.chosen)
     facts |= {"columns": names, **({"parameters": settings} if settings else {}), **asdict(seen), "extent": seen.extent}
-    facts["n_skipped"] = catalog.n_rows - seen.n_usable
+    facts["n_skipped"] = catalog.n_rows - seen.n_usable - seen.n_excluded
 
 
 def _lines(facts: dict[str, Any]) -> "Iterator[tuple[str, str]]":
@@ -93,6 +94,8 @@ def _lines(facts: dict[str, Any]) -> "Iterator[tuple[str, str]]":
         chosen = facts["columns"] | facts.get("parameters", {})
         shown = {role: " to ".join(value) if isinstance(value, list) else value for role, value in chosen.items()}
         yield "Read as", ", ".join(f"{role} = {value}" for role, value in shown.items())
+    if facts.get("n_excluded"):
+        yield "Excluded", f"{facts['n_excluded']:,} rows, by --where"
     if "n_usable" not in facts:
         return
     yield "Rows", f"{facts['n_usable']:,} usable, {facts['n_skipped']:,} unusable"

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from cluster_cli.methods.base import Method
 
 
-@clustering_command
+@clustering_command()
 @click.option("-k", type=int, metavar="N", help="The number of clusters.  [required]")
 @click.option("--restarts", type=int, default=10, metavar="N", help="Starts to take the best of.  [default: 10]")
 def kmeans(k: int | None, restarts: int) -> "Method":

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from cluster_cli.methods.base import Method
 
 
-@clustering_command
+@clustering_command("--seed")
 @click.option(
     "--bandwidth",
     metavar="LENGTH|auto|self-coverage",

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from cluster_cli.methods.base import Method
 
 
-@clustering_command
+@clustering_command()
 @click.option("--length", metavar="LENGTH", help="Cut edges longer than this, such as 1arcmin or 0.3Mpc.")
 @click.option("--percentile", type=float, metavar="P", help="Cut edges above this percentile of length.")
 @click.option("-k", type=int, metavar="N", help="Cut the longest edges, to leave N pieces.")

@@ -15,6 +15,34 @@ FILE = click.Path(path_type=Path, readable=False)
 TABLES = "cluster_cli.tables"  # the key, in the context's `meta`, of the side tables that were asked for
 
 
+class Option(click.Option):
+    """One that commands share, which help lists under a heading."""
+
+    def __init__(self, *names: Any, section: str, **settings: Any) -> None:
+        super().__init__(*names, **settings)
+        self.section = section
+
+
+class Command(click.Command):
+    """Its help has its own options first, and then the shared ones by section."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {title: [] for title in ("Options", *_SECTIONS)}
+        for param in self.get_params(ctx):
+            if record := param.get_help_record(ctx):
+                sections[getattr(param, "section", "Options" if param in self.params else "Running")].append(record)
+        for title, records in sections.items():
+            if records:
+                with formatter.section(title):
+                    formatter.write_dl(records)
+
+
+_SECTIONS = "Reading the catalog", "Clustering", "Outputs", "Many fields and large surveys", "Running"
+_reading, _clustering, output_option, _surveys, running_option = (
+    functools.partial(click.option, cls=Option, section=title) for title in _SECTIONS
+)
+
+
 def _group(*options: Decorator) -> Decorator:
     return lambda command: functools.reduce(lambda done, option: option(done), reversed(options), command)
 
@@ -23,55 +51,56 @@ def _split_names(ctx: click.Context, param: click.Parameter, text: str | None) -
     return tuple(name.strip() for name in text.split(",")) if text else ()
 
 
-hdu_option = click.option("--hdu", metavar="N|NAME", help="The table to read, where the file has several.")
-json_option = click.option("--json", "as_json", is_flag=True, help="Print one line of JSON for each input.")
-quiet_option = click.option("-q", "--quiet", is_flag=True, help="Print nothing but errors (and --json).")
-overwrite_option = click.option("--overwrite", is_flag=True, help="Replace existing outputs; never the input.")
-format_option = click.option("--format", metavar="NAME", help="fits, npy, csv, ecsv, votable or parquet.")
-seed_option = click.option("--seed", type=int, default=0, metavar="N", help="The random seed.  [default: 0]")
-threads_option = click.option(
+hdu_option = _reading("--hdu", metavar="N|NAME", help="The table to read, where the file has several.")
+where_option = _reading("--where", metavar="EXPR", help='Use only these rows, as in "mag_r < 21 and flags == 0".')
+json_option = running_option("--json", "as_json", is_flag=True, help="Print one line of JSON for each input.")
+quiet_option = running_option("-q", "--quiet", is_flag=True, help="Print nothing but errors (and --json).")
+overwrite_option = output_option("--overwrite", is_flag=True, help="Replace existing outputs; never the input.")
+format_option = output_option("--format", metavar="NAME", help="fits, npy, csv, ecsv, votable or parquet.")
+seed_option = _clustering("--seed", type=int, default=0, metavar="N", help="The random seed.  [default: 0]")
+threads_option = running_option(
     "--threads", type=click.IntRange(1, 1024), metavar="N", help="Threads to use.  [default: every core]"
 )
 
-# These are the fields of a `Selection`.
+# Each is named after a field of `Selection` or of `Request`.
 selection_options = _group(
-    click.option("--ra", metavar="COL", help="The right ascension column, by name or number."),
-    click.option("--dec", metavar="COL", help="The declination column."),
-    click.option(
+    _reading("--ra", metavar="COL", help="The right ascension column, by name or number."),
+    _reading("--dec", metavar="COL", help="The declination column."),
+    _reading(
         "--angle-unit", type=click.Choice(["deg", "hours", "rad"]), help="Of bare numbers; hours are of RA alone."
     ),
-    click.option("--frame", type=click.Choice(["icrs", "fk5", "fk4", "galactic"]), help="Where the file does not say."),
-    click.option("--z", metavar="COL", help="The redshift column."),
-    click.option("--cz", metavar="COL", help="A velocity column, in place of --z."),
-    click.option("--z-err", metavar="COL|VALUE", help="The redshifts' errors."),
-    click.option("--z-phot", metavar="COL", help="Photometric redshifts, for the galaxies with no --z."),
-    click.option("--z-phot-err", metavar="COL|VALUE", help="Their errors."),
+    _reading("--frame", type=click.Choice(["icrs", "fk5", "fk4", "galactic"]), help="Where the file does not say."),
+    _reading("--z", metavar="COL", help="The redshift column."),
+    _reading("--cz", metavar="COL", help="A velocity column, in place of --z."),
+    _reading("--z-err", metavar="COL|VALUE", help="The redshifts' errors."),
+    _reading("--z-phot", metavar="COL", help="Photometric redshifts, for the galaxies with no --z."),
+    _reading("--z-phot-err", metavar="COL|VALUE", help="Their errors."),
     hdu_option,
-    click.option("--columns", metavar="A,B,...", callback=_split_names, help="Cluster these columns, with no sky."),
+    _reading("--columns", metavar="A,B,...", callback=_split_names, help="Cluster these columns, with no sky."),
+    where_option,
 )
-# With the selection, these are all that a `Job` takes.
 space_options = _group(
-    click.option("--scale", type=click.Choice(["none", "range", "std"]), default="none", help="Rescale --columns."),
-    click.option("--use-z", is_flag=True, help="Cluster in redshift too (find and fof always do)."),
-    click.option("--cosmology", metavar="NAME", help="An astropy name, or H0=70,Om0=0.3.  [default: Planck18]"),
+    _clustering("--scale", type=click.Choice(["none", "range", "std"]), default="none", help="Rescale --columns."),
+    _clustering("--use-z", is_flag=True, help="Cluster in redshift too."),
+    _clustering("--cosmology", metavar="NAME", help="An astropy name, or H0=70,Om0=0.3.  [default: Planck18]"),
     seed_option,
 )
 _output_options = _group(
-    click.option("-o", "--output", type=FILE, metavar="FILE", help="The labelled catalog; - is standard output."),
-    click.option("--summary", type=FILE, metavar="FILE", help="The table of clusters."),
-    click.option("--out-dir", type=FILE, default=".", metavar="DIR", help="The folder for STEM.METHOD.EXT."),
+    output_option("-o", "--output", type=FILE, metavar="FILE", help="The labelled catalog; - is standard output."),
+    output_option("--summary", type=FILE, metavar="FILE", help="The table of clusters."),
+    output_option("--out-dir", type=FILE, default=".", metavar="DIR", help="The folder for STEM.METHOD.EXT."),
     format_option,
-    click.option("--plot", type=FILE, metavar="FILE", help="Draw a figure: .png, .pdf or .svg."),
-    click.option("--regions", type=FILE, metavar="FILE", help="Write DS9 regions."),
+    output_option("--plot", type=FILE, metavar="FILE", help="Draw a figure: .png, .pdf or .svg."),
+    output_option("--regions", type=FILE, metavar="FILE", help="Write DS9 regions."),
     overwrite_option,
 )
 _running_options = _group(
     threads_option,
-    click.option("--jobs", type=click.IntRange(1), metavar="N", help="Processes to share fields or tiles between."),
-    click.option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster, which shares the files."),
-    click.option("--resume", is_flag=True, help="Skip the inputs whose outputs are whole and up to date."),
-    click.option("--group-by", metavar="COL", help="Cluster each value of this column as a field of its own."),
-    click.option("--tile-size", metavar="ANGLE", help="Work on HEALPix tiles no wider than this."),
+    _surveys("--jobs", type=click.IntRange(1), metavar="N", help="Processes to share fields or tiles between."),
+    _surveys("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster, which shares the files."),
+    _surveys("--resume", is_flag=True, help="Skip the inputs whose outputs are whole and up to date."),
+    _surveys("--group-by", metavar="COL", help="Cluster each value of this column as a field of its own."),
+    _surveys("--tile-size", metavar="ANGLE", help="Work on HEALPix tiles no wider than this."),
     json_option,
     quiet_option,
 )
@@ -88,20 +117,30 @@ def table_option(name: str, help: str) -> Decorator:
     return click.option(f"--{name}", type=FILE, metavar="FILE", callback=remember, help=help)
 
 
-def clustering_command(build_method: Callable[..., "Method"]) -> click.Command:
-    """Make a command of a function that turns the method's own options into a `Method`."""
-    command = click.command(build_method)
-    own = [param.name for param in command.params]
+def clustering_command(*unused: str) -> Callable[[Callable[..., "Method"]], click.Command]:
+    """Makes a command of a function that turns the method's own options into a `Method`.
 
-    @click.command
-    @click.argument("catalogs", nargs=-1, required=True, metavar="CATALOG...")
-    @_group(selection_options, space_options, _output_options, _running_options)
-    def shared(**options: Any) -> None:
-        from cluster_cli.cli.running import run_command
+    The `unused` shared options are of no use to it. Its help leaves them out, but it parses them as the others do.
+    """
 
-        method = build_method(**{name: options.pop(name) for name in own if name})
-        run_command(method, options)
+    def decorate(build_method: Callable[..., "Method"]) -> click.Command:
+        command = click.command(cls=Command)(build_method)
+        own = [param.name for param in command.params]
 
-    command.params += shared.params
-    command.callback = shared.callback
-    return command
+        @click.command
+        @click.argument("catalogs", nargs=-1, required=True, metavar="CATALOG...")
+        @_group(selection_options, space_options, _output_options, _running_options)
+        def shared(**options: Any) -> None:
+            from cluster_cli.cli.running import run_command
+
+            method = build_method(**{name: options.pop(name) for name in own if name})
+            run_command(method, options)
+
+        for param in shared.params:
+            if isinstance(param, Option):
+                param.hidden = param.opts[-1] in unused
+        command.params += shared.params
+        command.callback = shared.callback
+        return command
+
+    return decorate

@@ -6,7 +6,7 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
-from cluster_cli.run.analysis import Settings
 from cluster_cli.arrays import Floats
 from cluster_cli.catalog.reading import catalog_stem
 from cluster_cli.catalog.safe import check_outputs
@@ -25,31 +24,19 @@ from cluster_cli.cli.terminal import print_table, showing_progress, tell
 from cluster_cli.errors import UsageError
 from cluster_cli.kernels.threads import using_threads
 from cluster_cli.methods.base import Method
-from cluster_cli.run.outputs import STANDARD_OUTPUT, Outputs
-from cluster_cli.run.pipeline import Report
-from cluster_cli.sky.cosmology import DEFAULT_COSMOLOGY, Cosmology
-from cluster_cli.run.single import report_of, run_field
-from cluster_cli.run.inputs import is_list, listed_inputs
-from cluster_cli.run.request import Order
-from cluster_cli.run.plan import Plan
 from cluster_cli.parts.workers import Workers
+from cluster_cli.run.analysis import Report
+from cluster_cli.run.inputs import is_list, listed_inputs
+from cluster_cli.run.outputs import STANDARD_OUTPUT, Outputs
+from cluster_cli.run.request import Request
+from cluster_cli.run.single import report_of, run_field
 
 if TYPE_CHECKING:
     from cluster_cli.run.batch import Batch
 
-_SELECTION = [field.name for field in fields(Selection)]
-_JOB = [*_SELECTION, "use_z", "scale", "cosmology", "seed"]
+_RECORDED = {*(field.name for field in fields(Selection)), "seed", "group_by"}  # of the shared options
 _OPTION_FILES = "cluster_cli.option_files"  # a key in the context's `meta`
 _BRIEF = ("ID", "N", "RA", "DEC", "Z", "R50", "R50_MPC", "SIGMA_V", "SIGNIFICANCE", "CENTRE_*")
-
-
-def read_settings(options: Mapping[str, Any]) -> Settings:
-    """From the values of `selection_options` and `space_options`."""
-    return Settings(
-        selection=Selection(**{name: options[name] for name in _SELECTION}),
-        cosmology=Cosmology(options["cosmology"] or DEFAULT_COSMOLOGY),
-        **{name: options[name] for name in ("use_z", "scale", "seed")},
-    )
 
 
 def note_option_file(path: Path, values: Floats) -> None:
@@ -61,11 +48,10 @@ def note_option_file(path: Path, values: Floats) -> None:
 def run_command(method: Method, options: Mapping[str, Any]) -> None:
     """`options` holds the shared options; the method has taken its own."""
     ctx = click.get_current_context()
-    unrecorded = {*options, *ctx.meta.get(TABLES, ())} - {*_JOB, "group_by"}
-    job = read_settings(options).job(method, _as_typed(ctx, unrecorded))
+    typed = _as_typed(ctx, skip={*options, *ctx.meta.get(TABLES, ())} - _RECORDED)
     named = {field.name: options[field.name] for field in fields(Outputs) if field.name != "tables"}
-    outputs = Outputs(**named, tables=ctx.meta.get(TABLES, {}))
-    plan = Plan(**{field.name: options[field.name] for field in fields(Plan)})
+    outputs, option_files = Outputs(**named, tables=ctx.meta.get(TABLES, {})), ctx.meta.get(_OPTION_FILES, {})
+    request = Request.of(method, options, outputs=outputs, typed=typed, option_digests=tuple(option_files.values()))
     words, sources = options["catalogs"], listed_inputs(options["catalogs"])
     piped = STANDARD_OUTPUT in (outputs.output, outputs.summary)
     if piped and options["as_json"]:
@@ -73,27 +59,25 @@ def run_command(method: Method, options: Mapping[str, Any]) -> None:
     if outputs.regions:
         from cluster_cli.report.regions import require_sky
 
-        require_sky(not job.selection.columns)
-    if (plan.resume or plan.scheduler or plan.tile_size) and (piped or STANDARD_OUTPUT in sources):
+        require_sky(not request.selection.columns)
+    if (request.resume or request.scheduler or request.tile_size) and (piped or STANDARD_OUTPUT in sources):
         raise UsageError("--resume, --scheduler and --tile-size work on files, not on -")
-    option_files = ctx.meta.get(_OPTION_FILES, {})
-    digests = tuple(option_files.values())
     if also_read := [*option_files, *(Path(word[1:]) for word in words if is_list(word))]:
         check_outputs(outputs.named, also_read, overwrite=True)
-    if plan.scheduler:  # Its workers have folders of their own.
-        sources, outputs = [source.absolute() for source in sources], outputs.absolute()
+    if request.scheduler:  # Its workers have folders of their own.
+        sources, request = [source.absolute() for source in sources], replace(request, outputs=outputs.absolute())
 
     audience = _Audience(options["quiet"], options["as_json"])
-    with using_threads(plan.threads), showing_progress(not audience.quiet):
+    with using_threads(request.threads), showing_progress(not audience.quiet):
         if len(sources) == 1 and not is_list(words[0]):
-            table = _run_one(Order(sources[0], catalog_stem(sources[0]), job, outputs, plan, digests), audience)
+            table = _run_one(replace(request, source=sources[0], stem=catalog_stem(sources[0])), audience)
         else:
             from cluster_cli.run.batch import Batch
 
             name = Path(words[0][1:]).stem if len(words) == 1 else "batch"
-            table = _run_batch(Batch(sources, name, job, outputs, plan, digests), audience)
+            table = _run_batch(Batch(sources, name, request), audience)
     if table and not (audience.quiet or audience.as_json or piped):
-        print_table(table, brief=("FIELD", *_BRIEF, plan.group_by or ""))
+        print_table(table, brief=("FIELD", *_BRIEF, request.group_by or ""))
     ctx.exit(int(any("error" in facts for facts in audience.heard)))
 
 
@@ -117,10 +101,10 @@ class _Audience:
             tell(line)
 
 
-def _run_one(order: Order, audience: _Audience) -> Columns:
-    with closing(order.plan.workers()) as workers:
-        (outcome,) = Workers().each(partial(run_field, workers=workers), [order])
-    report = report_of(order, outcome)
+def _run_one(request: Request, audience: _Audience) -> Columns:
+    with closing(request.workers()) as workers:
+        (outcome,) = Workers().each(partial(run_field, workers=workers), [request])
+    report = report_of(request, outcome)
     if report.summary:
         audience.say(*_story(report.facts))
     audience.hear(report)
@@ -134,7 +118,7 @@ def _run_batch(given: "Batch", audience: _Audience) -> Columns:
     if left_out := len(given.sources) - len(batch.sources):
         audience.say(f"Note: left out {left_out:,} of the inputs, which this batch itself wrote.")
     batch.check()
-    with closing(batch.plan.workers()) as workers:
+    with closing(batch.asked.workers()) as workers:
         clusters = batch.run(workers, audience.hear)
     notes = counted_notes([facts.get("notes", ()) for facts in audience.heard], "fields")
     statuses = Counter(facts["status"] for facts in audience.heard)
@@ -151,9 +135,8 @@ def _story(facts: Mapping[str, Any]) -> Iterator[str]:
     yield from (f"Note: {note}" for note in facts["notes"])
     columns = ", ".join(name if isinstance(name, str) else ", ".join(name) for name in facts["columns"].values())
     counts = [f"{_counted(facts['n_clusters'], 'cluster')} in {_counted(facts['n_rows'], 'row')}"]
-    counts += [
-        f"{facts[key]:,} {what}" for key, what in (("n_field", "in the field"), ("n_skipped", "unusable")) if facts[key]
-    ]
+    others = {"n_field": "in the field", "n_skipped": "unusable", "n_excluded": "excluded"}
+    counts += [f"{facts[key]:,} {what}" for key, what in others.items() if facts.get(key)]
     yield f"{facts['input']} ({columns}): {', '.join(counts)}"
     paths = facts["output"], facts["summary"], *facts["tables"].values()
     if written := [path for path in paths if path not in (None, "-")]:

@@ -1,14 +1,11 @@
 """Connected components: of a list of edges, and of all the pairs that lie within a linking length."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from cluster_cli.arrays import Bools, Floats, Ints
+from cluster_cli.arrays import Bools, Floats, Ints, RowNumbers
 from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.kernels.threads import thread_map
 from cluster_cli.kernels.tree import MAX_DEPTH, Tree, build_tree, in_input_order, is_leaf
-
-RowNumbers = NDArray[np.signedinteger]
 
 LEAF_SIZE = 16
 EDGES_A_CALL = 1 << 18
@@ -16,11 +13,6 @@ EDGES_A_CALL = 1 << 18
 _BRANCH_NODES = 1 << 12
 # The columns that follow a cylinder's direction, which takes the first three.
 _DISTANCE, _ACROSS, _ALONG = 3, 4, 5
-
-
-def row_type(n_rows: int) -> type[np.signedinteger]:
-    """Rows take half the memory in all but the very largest catalogs."""
-    return np.int32 if n_rows < 2**31 else np.int64
 
 
 def connected_components(n_points: int, ends: RowNumbers, is_kept: Bools | None = None) -> Ints:

@@ -1,6 +1,7 @@
 """--use-z: any method that sees only points, run with redshift as one more coordinate."""
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -9,7 +10,8 @@ from cluster_cli.catalog.schema import FIELD_GALAXY
 from cluster_cli.errors import ClusterError
 from cluster_cli.kernels.neighbours import nearest
 from cluster_cli.kernels.tree import build_tree
-from cluster_cli.methods.base import Clustering, Method
+from cluster_cli.methods.base import Method
+from cluster_cli.methods.clustering import Clustering
 from cluster_cli.sky.field import Field, SkyField
 from cluster_cli.sky.redshifts import with_line_of_sight
 
@@ -18,32 +20,29 @@ _NEIGHBOURHOOD = 6
 
 def add_line_of_sight(field: Field) -> Field:
     """With a line-of-sight coordinate, if it has none yet and every galaxy has a redshift."""
-    if (
-        isinstance(field, SkyField)
-        and field.line_of_sight_scale is None
-        and field.z is not None
-        and np.isfinite(field.z).all()
-    ):
-        return with_line_of_sight(field)
+    if field.line_of_sight_scale is None and field.z is not None and np.isfinite(field.z).all():
+        return with_line_of_sight(cast(SkyField, field))
     return field
 
 
 def drop_line_of_sight(field: Field) -> Field:
-    if isinstance(field, SkyField) and field.line_of_sight_scale is not None:
-        return replace(field, points=field.points[:, :-1].copy(), line_of_sight_scale=None)
-    return field
+    if field.line_of_sight_scale is None:
+        return field
+    return replace(field, points=field.points[:, :-1].copy(), line_of_sight_scale=None)
 
 
-def fit_with_redshifts(method: Method, field: SkyField, seed: int) -> Clustering:
+def with_scale(clustering: Clustering, scale: float | None) -> Clustering:
+    """Stored records know the line-of-sight scale by this name."""
+    return replace(clustering, parameters={**clustering.parameters, "depth_scale": scale}) if scale else clustering
+
+
+def fit_with_redshifts(method: Method, field: Field, seed: int) -> Clustering:
     """Cluster the galaxies that have redshifts, then place the others by position."""
     if field.z is None or not np.isfinite(field.z).any():
         raise ClusterError("--use-z needs redshifts and there are none; name their column with --z or --cz")
     known = np.isfinite(field.z)
     measured = add_line_of_sight(field if known.all() else field.take(known))
-    assert isinstance(measured, SkyField)
-    clustering = method.fit(measured, seed)
-    # Stored records know the scale by this name.
-    clustering = replace(clustering, parameters={**clustering.parameters, "depth_scale": measured.line_of_sight_scale})
+    clustering = with_scale(method.fit(measured, seed), measured.line_of_sight_scale)
     if known.all():
         return clustering
 

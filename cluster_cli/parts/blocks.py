@@ -1,16 +1,14 @@
 """A large catalog is searched in blocks of sky, side by side, so that memory holds only a few fits at once."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from cluster_cli.arrays import Floats, Ints, Rows, best_of_each, spread_rows
+from cluster_cli.arrays import Floats, Ints, row_type, spread_rows
 from cluster_cli.catalog.schema import FIELD_GALAXY
-from cluster_cli.kernels.components import connected_components
 from cluster_cli.kernels.threads import thread_map
 from cluster_cli.kernels.tree import build_tree, leaves
-from cluster_cli.methods.find.density import Records
-from cluster_cli.methods.find.search import Found
+from cluster_cli.methods.clustering import Clustering
+from cluster_cli.methods.survey import Labeller, OnePiece
+from cluster_cli.parts.stitching import Share, is_local, side_by_side, stitched
 
 # A block holds a hundred times the galaxies within one's margin, so that its own margin adds about a quarter.
 # Memory caps that, but not below five times, where the margin would be most of the work.
@@ -20,7 +18,7 @@ _LARGEST_SHARE = 0.7  # of the catalog: the first cut adds little margin, and em
 _CUT_OFF = 0.8  # of the margin: a cluster with a member so far out may go on beyond it
 
 
-class _Blocks:
+class _Boxes:
     """The leaves of a coarse index."""
 
     def __init__(self, points: Floats, size: int) -> None:
@@ -46,46 +44,39 @@ class _Blocks:
         return np.asarray(np.sqrt(np.einsum("ij,ij->i", steps, steps)))
 
 
-def in_blocks(points: Floats, margin: float, search: Callable[[Rows], Found]) -> Found:
-    """What `search` would find among all rows, given that galaxies beyond `margin` have no say."""
-    size = _block_size(points, margin)
-    if len(points) <= size:
-        return search(slice(None))
-    blocks = _Blocks(points, size)
-    labels, membership = np.empty(len(points), np.int64), np.empty(len(points))
+class Blocks(OnePiece):
+    def search(self, label: Labeller, margin: float) -> Clustering:
+        field, distance = self.field, self.field.projection.distance(margin)
+        size = _block_size(field.points, distance)
+        if self.count <= size:
+            return label(field)
+        boxes = _Boxes(field.points, size)
 
-    def search_block(block: int) -> tuple[Records, Ints, Ints]:
-        """The haloes that have members in it, with the number of those and the row of the surest member of all."""
-        own, reach = blocks.rows[block], margin
-        while True:
-            foreign, gaps = blocks.around(block, reach)
-            rows = np.append(own, foreign)
-            found = search(rows)
-            kept, sizes = np.unique(found.labels[: len(own)], return_counts=True)
-            kept, sizes = kept[kept >= 0], sizes[kept >= 0]
-            if not np.isin(found.labels[len(own) :][gaps > _CUT_OFF * reach], kept).any():
-                break
-            reach *= 2
-        renumbered = np.full(len(found.haloes) + 1, FIELD_GALAXY)
-        renumbered[kept] = np.arange(len(kept))
-        local = renumbered[found.labels]
-        labels[own], membership[own] = local[: len(own)], found.membership[: len(own)]
-        return (
-            found.haloes[kept],
-            sizes,
-            rows[local >= 0][best_of_each(local[local >= 0], found.membership[local >= 0])],
-        )
+        def search_block(block: int) -> tuple[Clustering, Ints]:
+            """Its share, and its ties as pairs of a label and a galaxy."""
+            own, reach = boxes.rows[block], distance
+            while True:
+                foreign, gaps = boxes.around(block, reach)
+                rows = np.append(own, foreign)
+                found = label(part := field.take(rows))
+                outermost = found.labels[len(own) :][gaps > _CUT_OFF * reach]
+                if not np.isin(outermost[is_local(found)[outermost]], found.labels[: len(own)]).any():
+                    share = Share.of(found, part, len(own))
+                    return share.clustering, np.column_stack([share.tie_labels, rows[share.tie_galaxies]])
+                reach *= 2
 
-    haloes, sizes, surest = zip(*thread_map(search_block, range(len(blocks.rows)), "Finding clusters"), strict=True)
-    counts = [len(part) for part in haloes]
-    for own, first in zip(blocks.rows, np.cumsum(counts) - counts, strict=True):
-        labels[own] += first * (labels[own] >= 0)
+        shares, ties = zip(*thread_map(search_block, range(len(boxes.rows)), "Finding clusters"), strict=True)
+        first_labels = np.cumsum([0, *(share.n_labels for share in shares)])
+        found = side_by_side(shares)
+        del shares  # to make room for the galaxies in their own order
+        places = np.empty(self.count, row_type(self.count))
+        places[np.concatenate(boxes.rows)] = np.arange(self.count, dtype=places.dtype)
+        found = found.of_galaxies(places)
 
-    # A halo that two blocks see is known by its surest member, and described by the block that has most of it.
-    links = np.column_stack([np.arange(sum(counts)), labels[np.concatenate(surest)]])
-    clusters = connected_components(len(links), links[links[:, 1] >= 0])
-    described = np.concatenate(haloes)[best_of_each(clusters, np.concatenate(sizes))]
-    return Found(described, np.append(clusters, FIELD_GALAXY)[labels], membership)
+        labels, galaxies = np.vstack(ties).T
+        pairs = np.column_stack([labels + np.repeat(first_labels[:-1], [*map(len, ties)]), found.labels[galaxies]])
+        sizes = np.bincount(found.labels - FIELD_GALAXY, minlength=first_labels[-1] + 1)[1:]
+        return stitched(found, sizes, pairs[pairs[:, 1] != FIELD_GALAXY])
 
 
 def _block_size(points: Floats, margin: float) -> int:

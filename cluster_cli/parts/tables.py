@@ -11,7 +11,7 @@ import numpy as np
 from cluster_cli.catalog.schema import Column, Columns
 from cluster_cli.catalog.table import MemoryCatalog
 from cluster_cli.catalog.writing import free_names
-from cluster_cli.methods.base import on_rows
+from cluster_cli.methods.clustering import on_rows
 
 _MOST_NOTES = 10
 _COUNTS = {
@@ -53,6 +53,7 @@ def runs_table(fields: Column, runs: Sequence[Mapping[str, Any]]) -> list[Column
     columns = [
         column("STATUS", "", "done, skipped (by --resume) or failed"),
         *(column(name, -1, f"{meaning}; -1 after a failure") for name, meaning in _COUNTS.items()),
+        *([column("N_EXCLUDED", -1, "Rows that failed --where")] * any(run.get("n_excluded") for run in runs)),
         column("SECONDS", np.nan, "Time taken", "s"),
         *([column("INPUT", "", "Catalog"), column("OUTPUT", "", "Labelled catalog")] * ("input" in runs[0])),
         Column("PARAMETERS", np.array(parameters), description="As resolved, in JSON"),

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
+from cluster_cli.catalog.schema import by_name
 from cluster_cli.errors import UsageError
 from cluster_cli.report.colours import PALETTE, cluster_colours
-from cluster_cli.report.view import View, by_name
-from cluster_cli.sky.field import SkyField
+from cluster_cli.report.view import View
 
 _HEADER = "# Region file format: DS9 version 4.1\nglobal width=2\nicrs\n"
 _ELLIPSE = 'ellipse(%.7f,%.7f,%.2f",%.2f",%.2f) # color=%s text={%d}\n'
@@ -22,7 +22,7 @@ def require_sky(has_sky: bool) -> None:
 
 def write_regions(view: View, path: Path) -> None:
     """An ellipse a cluster, of its own shape and as long as its farthest member is far."""
-    require_sky(isinstance(view.field, SkyField))
+    require_sky(view.field.is_sky)
     summary = by_name(view.summary)
     major = np.fmax(summary["R_MAX"] * 3600, _LEAST_ARCSEC)
     minor = np.fmax(major * (1 - np.nan_to_num(summary["ELLIPTICITY"])), _LEAST_ARCSEC)

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cluster_cli.arrays import Floats, Ints
-from cluster_cli.catalog.schema import Columns
+from cluster_cli.catalog.schema import Columns, by_name
 from cluster_cli.sky.field import Field, SkyField
 from cluster_cli.sky.sphere import unit_vectors
 
@@ -27,14 +27,15 @@ class View:
     def n_clusters(self) -> int:
         return len(self.summary[0].values)
 
+    def draw(self, figure: Path | None, regions: Path | None) -> None:
+        if regions:
+            from cluster_cli.report.regions import write_regions
 
-def by_name(columns: Columns) -> dict[str, NDArray[Any]]:
-    return {column.name: column.values for column in columns}
+            write_regions(self, regions)
+        if figure:
+            from cluster_cli.report.figures import write_figure
 
-
-def point_positions(field: Field, points: Floats) -> Floats:
-    """A position is a unit vector on the sky, or a row of a plain table in its own units."""
-    return field.projection.vectors(points) if isinstance(field, SkyField) else field.values(points)
+            write_figure(self, figure)
 
 
 def table_positions(field: Field, table: Columns) -> Floats:

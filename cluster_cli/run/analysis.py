@@ -1,228 +1,168 @@
-"""One catalog to everything that a run would write, in memory."""
+"""The one run: from a request and its catalog to all that would be written, whole, in groups or in tiles."""
 
 import shlex
-from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from cluster_cli import __version__
-from cluster_cli.arrays import Bools, Floats
-from cluster_cli.catalog.positions import read_columns, read_positions
-from cluster_cli.catalog.reading import Catalog
-from cluster_cli.catalog.schema import ID_CLUSTER, PMEM, SEP, UNUSABLE_ROW, Columns
-from cluster_cli.catalog.selection import Selection, columns_and_settings
-from cluster_cli.catalog.writing import free_names
+from cluster_cli.catalog.formats import STANDARD_STREAM, output_format
+from cluster_cli.catalog.schema import Columns, by_name
+from cluster_cli.catalog.selection import columns_and_settings
+from cluster_cli.catalog.table import Catalog
+from cluster_cli.catalog.writing import free_names, write_labelled, write_table
 from cluster_cli.errors import ClusterError, UsageError
-from cluster_cli.methods.base import Clustering, Method, on_rows
-from cluster_cli.methods.checks import require_between, require_choice
-from cluster_cli.methods.line_of_sight import add_line_of_sight, drop_line_of_sight, fit_with_redshifts
-from cluster_cli.report.summary import Summary, summarise
-from cluster_cli.sky.cosmology import Cosmology
-from cluster_cli.sky.field import Field, SkyField, TableField
+from cluster_cli.kernels.memory import exceeds_memory
+from cluster_cli.parts.tiles import BYTES_PER_GALAXY
+from cluster_cli.parts.whole import Clustered, cluster_whole
+from cluster_cli.parts.workers import Workers
+from cluster_cli.report.view import View
+from cluster_cli.run.outputs import Paths
+from cluster_cli.run.request import Request, require_dask_extra
+from cluster_cli.sky.field import Field, SkyField
 from cluster_cli.sky.redshifts import one_per_cluster
 from cluster_cli.sky.sphere import ra_dec
 
-SCALES = ("none", "range", "std")
 NO_REDSHIFTS = "No redshifts were found, so positions alone were used; name their column with --z or --cz."
-
-
-@dataclass(frozen=True, kw_only=True)
-class Settings:
-    """How a catalog is read and placed, whatever the method."""
-
-    selection: Selection = Selection()  # noqa: RUF009
-    use_z: bool = False
-    scale: str = "none"
-    cosmology: Cosmology = Cosmology()  # noqa: RUF009
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        require_choice("--scale", self.scale, SCALES)
-        require_between("--seed", self.seed, 0, 2**32 - 1)
-        chosen = self.selection
-        if chosen.z and chosen.cz:
-            raise UsageError("give --z or --cz, not both")
-        if not chosen.columns and self.scale != "none":
-            raise UsageError("--scale applies only to --columns")
-        if chosen.columns and (self.use_z or chosen.ra or chosen.dec or chosen.z or chosen.cz):
-            raise UsageError("--columns clusters plain numbers, so it takes no --ra, --dec, --z, --cz or --use-z")
-        if chosen.columns and (chosen.angle_unit or chosen.frame or chosen.z_phot):
-            raise UsageError("--columns clusters plain numbers, so it takes no --angle-unit, --frame or --z-phot")
-        if self.cosmology != Cosmology():
-            self.cosmology.check()
-
-    @property
-    def needs_redshifts(self) -> bool:
-        return self.use_z
-
-    def job(self, method: Method, options: str = "") -> "Job":
-        return Job(method, options, **{field.name: getattr(self, field.name) for field in fields(Settings)})
+_WIDEST_TILES = "60deg"  # gives HEALPix's 12 base pixels
 
 
 @dataclass(frozen=True)
-class Job(Settings):
-    """Everything but the catalog that decides a result."""
+class Report:
+    """What a finished run has to say."""
 
-    method: Method
-    options: str = ""  # the same, as the user typed it
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.selection.columns and self.method.models_redshifts:
-            raise UsageError(f"{self.method.name} works on sky positions, so it takes no --columns")
-
-    @property
-    def needs_redshifts(self) -> bool:
-        return self.use_z or self.method.needs_redshifts
-
-    @property
-    def adds_line_of_sight(self) -> bool:
-        """Whether redshift is one more coordinate, for a method that sees only points."""
-        return self.use_z and not self.method.models_redshifts
-
-    def command(self, name: str) -> str:
-        name = f"./{name}" if name.startswith("-") and name != "-" else name  # Or it would be read as an option.
-        return f"cluster-cli {self.method.name} {shlex.quote(name)} {self.options}".strip()
-
-
-@dataclass(frozen=True)
-class Galaxies:
-    """The usable rows of a catalog."""
-
-    field: Field
-    usable: Bools
-    chosen: Mapping[str, Any]  # the columns that were read, by role, and any unit, frame and constant error
-    notes: tuple[str, ...]
+    facts: Mapping[str, Any]  # the --json line
+    summary: Columns
 
 
 @dataclass(frozen=True)
 class Analysis:
-    galaxies: Galaxies
-    clustering: Clustering
-    added: Columns  # the labelled catalog's new columns, the label first
-    summary: Columns
-    tables: Mapping[str, Columns]
+    request: Request
+    found: Clustered
+    added: Columns  # the new columns, under names that the catalog lacks
     record: dict[str, Any]  # what the outputs say of how they were made
     notes: tuple[str, ...]
-    n_usable: int
-    errors: tuple[str, ...] = ()  # of the groups that failed, under --group-by
-    in_parts: bool = False  # groups or tiles; for tiles, `galaxies` and its labels are only a sample
+
+    @classmethod
+    def of(cls, request: Request, catalog: Catalog, found: Clustered, tile_size: str | None = None) -> "Analysis":
+        added = free_names(catalog, found.added)
+        notes = [*found.reading.notes, *_redshift_notes(found.field, request), *found.clustering.notes]
+        if taken := [(old.name, new.name) for old, new in zip(found.added, added, strict=True) if old.name != new.name]:
+            olds, news = (", ".join(names) for names in zip(*taken, strict=True))
+            notes.append(f"The input already has {olds}; this run's values are in {news}.")
+        return cls(request, found, added, _record(request, found, added[0].name, tile_size), tuple(notes))
+
+    @property
+    def view(self) -> View:
+        found, method = self.found, self.request.method.name
+        # A method's own picture is of one whole field.
+        method, tables = (f"{method} in parts", {}) if found.in_parts else (method, found.clustering.tables)
+        labels, parameters = found.clustering.labels, self.record["parameters"]
+        return View(self.request.source.name, method, found.field, labels, found.summary, tables, parameters)
+
+    def report(self) -> Report:
+        found, sizes, n_rows = self.found, by_name(self.found.summary)["N"], len(self.added[0].values)
+        facts = {
+            **{key: self.record[key] for key in ("method", "parameters", "columns", "label_column")},
+            "n_rows": n_rows,
+            "n_skipped": n_rows - found.reading.n_used - found.reading.n_excluded,
+            "n_excluded": found.reading.n_excluded,
+            "n_clusters": len(sizes),
+            "n_field": found.reading.n_used - int(sizes.sum()),
+            **found.clustering.statistics,
+            "notes": list(self.notes),
+            **({"error": "\n".join(found.errors)} if found.errors else {}),
+        }
+        return Report(facts, found.summary)
+
+    def write(self, catalog: Catalog, paths: Paths, stage: Callable[[Path], Path]) -> None:
+        """Write every output to the draft that `stage` gives it."""
+        tables = {path: self.found.tables[name] for name, path in paths.tables.items()}
+        if paths.summary:
+            tables[paths.summary] = self.found.summary
+        write_labelled(catalog, self.added, stage(paths.catalog), paths.format, self.record)
+        for path, columns in tables.items():
+            write_table(columns, stage(path), output_format(path, None), self.record)
+        self.view.draw(paths.plot and stage(paths.plot), paths.regions and stage(paths.regions))
 
 
-def load(catalog: Catalog, settings: Settings) -> Galaxies:
-    if names := settings.selection.columns:
-        values = read_columns(catalog, names)
-        usable = _require_some(np.asarray(np.isfinite(values).all(axis=1)), f"a number in each of {', '.join(names)}")
-        table = TableField.of(values if usable.all() else values[usable], names, settings.scale)
-        return Galaxies(table, usable, {"columns": list(names)}, ())
+@contextmanager
+def run(request: Request, catalog: Catalog, workers: Workers, beside: Path | None) -> Iterator[Analysis]:
+    """Tiles keep scratch files `beside` an output. Their new columns are read from those while the context lasts."""
+    task = catalog, request.selection, request.method, request.seed
+    if request.group_by:
+        from cluster_cli.parts.groups import cluster_groups
 
-    positions = read_positions(catalog, settings.selection, settings.needs_redshifts)
-    usable = _require_some(positions.usable, "a usable position")
-    rows = slice(None) if usable.all() else usable
-    z, z_err = (None if column is None else column[rows] for column in (positions.z, positions.z_err))
-    field = SkyField.of(positions.ra[rows], positions.dec[rows], z, z_err, settings.cosmology)
-    return Galaxies(field, usable, positions.chosen, positions.notes)
+        yield Analysis.of(request, catalog, cluster_groups(*task, workers, request.group_by))
+    elif _takes_tiles(request, catalog.n_rows):
+        from cluster_cli.parts.tiles.clustering import cluster_tiles
 
-
-def analyse(catalog: Catalog, job: Job, name: str) -> Analysis:
-    """`name` stands for the catalog in the recorded command."""
-    galaxies = load(catalog, job)
-    if job.adds_line_of_sight:
-        # The points with redshifts include the sky's, so memory need not hold both during the fit.
-        galaxies = replace(galaxies, field=add_line_of_sight(galaxies.field))
-    clustering = fit(galaxies.field, job)
-    galaxies = replace(galaxies, field=drop_line_of_sight(galaxies.field))
-    return conclude(catalog, job, name, galaxies, clustering, summarise(galaxies.field, clustering))
+        size, source = request.tile_size or _WIDEST_TILES, None if request.source == STANDARD_STREAM else request.source
+        with _scratch(beside) as scratch:
+            yield Analysis.of(request, catalog, cluster_tiles(*task, workers, size, source, Path(scratch)), size)
+    else:
+        yield Analysis.of(request, catalog, cluster_whole(*task))
 
 
-def conclude(
-    catalog: Catalog,
-    job: Job,
-    name: str,
-    galaxies: Galaxies,
-    clustering: Clustering,
-    summary: Summary,
-    wanted: Columns | None = None,
-) -> Analysis:
-    """`wanted` are the catalog's new columns, where `galaxies` are not all of it."""
-    field, usable = galaxies.field, galaxies.usable
-    in_catalog = clustering.among(usable, UNUSABLE_ROW)
-    wanted = wanted or new_columns(field, in_catalog, on_rows(summary.separations, usable))
-    added = free_names(catalog, wanted)
-    notes = [*galaxies.notes, *_redshift_notes(field, job), *clustering.notes]
-    if taken := [(old.name, free.name) for old, free in zip(wanted, added, strict=True) if old.name != free.name]:
-        olds, frees = (", ".join(names) for names in zip(*taken, strict=True))
-        notes.append(f"The input already has {olds}; this run's values are in {frees}.")
-
-    tables = {**in_catalog.tables, **in_catalog.galaxy_tables}
-    record = run_record(job, name, field, clustering.parameters, galaxies.chosen, added[0].name)
-    return Analysis(galaxies, clustering, added, summary.columns, tables, record, tuple(notes), len(field.points))
+def _takes_tiles(request: Request, n_rows: int) -> bool:
+    asked = "--tile-size" if request.tile_size else "--scheduler" if request.scheduler and not request.in_batch else ""
+    if not (asked or exceeds_memory(n_rows * BYTES_PER_GALAXY)):
+        return False
+    if what := "--columns" if request.selection.columns else request.method.obstacle_to_tiles:
+        cause = f"{what} needs the whole catalog at once and cannot be split into tiles"
+        if asked:
+            raise UsageError(f"{cause}; leave out {asked}")
+        raise ClusterError(f"{n_rows:,} rows would not fit in memory, but {cause}")
+    require_dask_extra("astropy_healpix", "working in tiles")
+    return True
 
 
-def new_columns(field: Field, clustering: Clustering, separations: Floats) -> Columns:
-    return [
-        ID_CLUSTER.holding(clustering.labels),
-        *([] if clustering.membership is None else [PMEM.holding(clustering.membership)]),
-        replace(SEP, values=separations, unit=field.length_unit),
-        *clustering.galaxy_columns,
-    ]
+def _scratch(beside: Path | None) -> AbstractContextManager[Path | str]:
+    from tempfile import TemporaryDirectory
+
+    from cluster_cli.parts.tiles.scratch import scratch_folder
+
+    return scratch_folder(beside) if beside else TemporaryDirectory(prefix="cluster-cli-")
 
 
-def fit(field: Field, job: Job) -> Clustering:
-    if job.adds_line_of_sight:
-        assert isinstance(field, SkyField)
-        return fit_with_redshifts(job.method, field, job.seed)
-    return job.method.fit(field, job.seed)
-
-
-def run_record(
-    job: Job,
-    name: str,
-    field: Field,
-    resolved: Mapping[str, Any],
-    chosen: Mapping[str, Any],
-    label_column: str,
-) -> dict[str, Any]:
+def _record(request: Request, found: Clustered, label_column: str, tile_size: str | None) -> dict[str, Any]:
     """Holds no output path, thread count or time, so that equal runs write equal files."""
-    tangent_point = None
-    columns, reading = columns_and_settings(chosen)
+    selection, resolved, field = request.selection, found.clustering.parameters, found.field
+    command, tangent_point = request.command(request.source.name), None
+    if tile_size and request.depends_on_tiles:
+        command += f" --tile-size {shlex.quote(tile_size)}"
+    columns, reading = columns_and_settings(found.reading.chosen)
     if isinstance(field, SkyField):
         # A method that models redshifts uses them unless it says otherwise.
-        shared = {
-            "use_z": resolved.get("use_z", job.use_z or job.method.models_redshifts),
-            "cosmology": job.cosmology.name,
-        }
+        use_z = resolved.get("use_z", selection.use_z or request.method.models_redshifts)
+        shared = {"use_z": use_z, "cosmology": selection.cosmology.name}
         if field.projection.flat:
             tangent_point = [float(angle) for angle in ra_dec(field.projection.centre)]
     else:
-        shared = {"scale": job.scale}
+        shared = {"scale": selection.scale}
     return {
         "version": __version__,
-        "command": job.command(name),
-        "method": job.method.name,
-        "parameters": {**resolved, **shared, **reading, "seed": job.seed},
-        "seed": job.seed,
+        "command": command,
+        "method": request.method.name,
+        "parameters": {**resolved, **shared, **reading, "seed": request.seed},
+        "seed": request.seed,
         "tangent_point": tangent_point,
         "columns": columns,
         "label_column": label_column,
     }
 
 
-def _require_some(usable: Bools, what: str) -> Bools:
-    if not usable.any():
-        raise ClusterError(f"no row has {what}")
-    return usable
-
-
 def lacks_redshifts(field: Field) -> bool:
-    return isinstance(field, SkyField) and (field.z is None or bool(np.isnan(field.z).all()))
+    return field.is_sky and (field.z is None or bool(np.isnan(field.z).all()))
 
 
-def _redshift_notes(field: Field, job: Job) -> list[str]:
-    if job.needs_redshifts and lacks_redshifts(field):
+def _redshift_notes(field: Field, request: Request) -> list[str]:
+    if (request.selection.use_z or request.method.needs_redshifts) and lacks_redshifts(field):
         return [NO_REDSHIFTS]
-    if isinstance(field, SkyField) and field.z is not None and one_per_cluster(field.points, field.z):
+    if field.z is not None and one_per_cluster(field.points, field.z):
         return ["The redshifts are one value per cluster, as in a member table, so they give no dispersions."]
     return []

@@ -1,8 +1,9 @@
-"""The Python entry point: what a command would write, as astropy tables."""
+"""The commands as Python functions. Their keywords are the commands' options."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -10,17 +11,27 @@ import numpy as np
 from astropy.table import Table
 from numpy.typing import ArrayLike, NDArray
 
-from cluster_cli.run.analysis import Job, analyse
-from cluster_cli.catalog.changes import watching
+from cluster_cli.catalog.changes import Stamp, stamp_of, watching
+from cluster_cli.catalog.formats import STANDARD_STREAM
 from cluster_cli.catalog.readers.npy import tables_of_arrays
-from cluster_cli.catalog.reading import open_catalog
+from cluster_cli.catalog.reading import catalog_stem, open_catalog
+from cluster_cli.catalog.safe import check_outputs, staged
 from cluster_cli.catalog.selection import FRAMES, Selection
 from cluster_cli.catalog.writing import as_table
-from cluster_cli.errors import UsageError
-from cluster_cli.kernels.threads import MAX_THREADS, using_threads
+from cluster_cli.errors import ClusterError, UsageError
+from cluster_cli.kernels.threads import using_threads
 from cluster_cli.methods.base import Method
 from cluster_cli.methods.checks import require_between, require_choice
-from cluster_cli.sky.cosmology import DEFAULT_COSMOLOGY, Cosmology
+from cluster_cli.report.figures import check_figure_path
+from cluster_cli.report.scores import Scores
+from cluster_cli.run.analysis import Analysis, run
+from cluster_cli.run.labelled import LabelledFile, plot_file
+from cluster_cli.run.outputs import Outputs
+from cluster_cli.run.request import Request
+from cluster_cli.sky.cosmology import LIGHT_SPEED
+from cluster_cli.sky.lengths import LENGTH, without_unit
+
+PathLike = str | os.PathLike[str]
 
 
 class DataFrame(Protocol):
@@ -39,52 +50,149 @@ class Result:
     parameters: Mapping[str, Any]  # as resolved
     statistics: Mapping[str, Any]
     notes: tuple[str, ...]
+    n_excluded: int
+    record: Mapping[str, Any]  # what the outputs say of how they were made
+    _analysis: Analysis = field(repr=False)
+    _stamp: Stamp = field(repr=False)  # of the input as it was read; empty if it is no file
+
+    def write(
+        self,
+        output: PathLike | None = None,
+        *,
+        summary: PathLike | None = None,
+        out_dir: PathLike = ".",
+        format: str | None = None,
+        plot: PathLike | None = None,
+        regions: PathLike | None = None,
+        overwrite: bool = False,
+    ) -> list[Path]:
+        """Write the files that the command would, and return their paths."""
+        outputs = Outputs(_path(output), _path(summary), Path(out_dir), format, _path(plot), _path(regions))
+        analysis, request = self._analysis, replace(self._analysis.request, outputs=outputs)
+        with watching(request.source) as require_unchanged:
+            if not self._stamp:  # The user's table may have been sorted since; ours keeps each label on its row.
+                catalog, analysis = open_catalog(self.catalog, Selection()), replace(analysis, added=())
+            elif stamp_of(request.source) == self._stamp:
+                catalog = open_catalog(request.source, request.selection)
+            else:
+                raise ClusterError(f"{request.source} has changed since it was clustered, so nothing was written")
+            paths = request.writable_paths(catalog)
+            check_outputs(paths.all, self._stamp, overwrite)
+            with staged(overwrite) as stage:
+                analysis.write(catalog, paths, stage)
+                require_unchanged()
+        return paths.all
 
 
 def cluster(
-    source: "str | os.PathLike[str] | Table | Mapping[str, ArrayLike] | NDArray[Any] | DataFrame",
+    source: "PathLike | Table | Mapping[str, ArrayLike] | NDArray[Any] | DataFrame",
     method: Method,
     *,
-    ra: str | None = None,
-    dec: str | None = None,
-    angle_unit: str | None = None,
-    frame: str | None = None,
-    z: str | None = None,
-    cz: str | None = None,
-    z_err: str | float | None = None,
-    z_phot: str | None = None,
-    z_phot_err: str | float | None = None,
-    hdu: str | int | None = None,
-    use_z: bool = False,
-    columns: Sequence[str] = (),
-    scale: str = "none",
-    cosmology: str = DEFAULT_COSMOLOGY,
     seed: int = 0,
+    group_by: str | None = None,
+    tile_size: Any = None,
     threads: int | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    **reading: Any,
 ) -> Result:
-    """Run `method` on a file or a table, which is left unchanged. The keywords are the commands' options."""
-    require_between("threads", threads, 1, MAX_THREADS)
-    require_choice("frame", frame or "icrs", FRAMES)
-    error, phot_error, table = (None if value is None else str(value) for value in (z_err, z_phot_err, hdu))
-    selection = Selection(ra, dec, z, cz, error, table, tuple(columns), z_phot, phot_error, angle_unit, frame)
-    job = Job(method, selection=selection, use_z=use_z, scale=scale, cosmology=Cosmology(cosmology), seed=seed)
+    """Run `method` on a file or a table, which is left unchanged.
+
+    `reading` takes ra, dec, z, where, use_z, cosmology and the other options that say how a catalog is read.
+    """
     path = Path(source) if isinstance(source, str | os.PathLike) else None
-    with using_threads(threads), watching(path) as require_unchanged:
-        catalog = open_catalog(path or _as_astropy(source), selection)
-        analysis = analyse(catalog, job, path.name if path else "-")
+    size = None if tile_size is None else str(without_unit("tile_size", tile_size, LENGTH))
+    request = Request(method, _selection(reading), seed, group_by, size, threads, jobs, scheduler, stem="table")
+    if path:  # In full, since workers, and a later `write`, may have another working folder.
+        request = replace(request, source=path if path == STANDARD_STREAM else path.absolute(), stem=catalog_stem(path))
+    beside = Path(request.stem) if scheduler else None  # Other machines cannot reach this one's temporary folder.
+    with using_threads(threads), watching(path) as require_unchanged, closing(request.workers()) as workers:
+        stamp, catalog = stamp_of(request.source), open_catalog(path or _as_astropy(source), request.selection)
+        with run(request, catalog, workers, beside) as analysis:
+            analysis = replace(analysis, added=[column.holding(column.values[:]) for column in analysis.added])
         require_unchanged()  # To read the mapped pages of a file that has shrunk would kill the process.
         labelled = catalog.to_table(analysis.added)
         require_unchanged()
-    record = analysis.record
+    found, record = analysis.found, analysis.record
     return Result(
         labelled,
-        as_table(analysis.summary, record),
-        {name: as_table(side_table, record) for name, side_table in analysis.tables.items()},
+        as_table(found.summary, record),
+        {name: as_table(side_table, record) for name, side_table in found.tables.items()},
         record["label_column"],
         record["parameters"],
-        analysis.clustering.statistics,
-        analysis.notes,
+        found.clustering.statistics,
+        (*analysis.notes, *found.errors),
+        found.reading.n_excluded,
+        record,
+        replace(analysis, found=replace(found, added=())),
+        stamp,
     )
+
+
+def score(
+    labelled: Result | PathLike,
+    truth: str | None = None,
+    *,
+    labels: str | None = None,
+    min_members: int = 1,
+    field_value: object = None,
+    where: str | None = None,
+    hdu: str | int | None = None,
+) -> Scores:
+    """Score a result, or a labelled file, against a column of true groups."""
+    require_between("min_members", min_members, 1)
+    if isinstance(labelled, Result):
+        file = LabelledFile(STANDARD_STREAM, open_catalog(labelled.catalog, Selection()), None, labelled.record)
+    else:
+        file = LabelledFile.open(Path(labelled), _text(hdu))
+    return file.score(truth, labels, min_members, _text(field_value), where)[0]
+
+
+def plot(
+    labelled: Result | PathLike,
+    output: PathLike,
+    *,
+    regions: PathLike | None = None,
+    overwrite: bool = False,
+    summary: PathLike | None = None,
+    labels: str | None = None,
+    **reading: Any,
+) -> None:
+    """Draw a result as it was run, or a labelled file as the keywords after `overwrite` say to read it."""
+    figure, ds9 = Path(output), _path(regions)
+    if not isinstance(labelled, Result):
+        plot_file(Path(labelled), _selection(reading), figure, ds9, _path(summary), labels, overwrite)
+        return
+    if summary or labels or reading:
+        raise UsageError("a result is drawn as it was run; to read it otherwise, write it and plot the file")
+    check_figure_path(figure)
+    check_outputs(filter(None, [figure, ds9]), labelled._stamp, overwrite)
+    with staged(overwrite) as stage:
+        labelled._analysis.view.draw(stage(figure), ds9 and stage(ds9))
+
+
+def _selection(options: Mapping[str, Any]) -> Selection:
+    if unknown := sorted(options.keys() - {own.name for own in fields(Selection)}):
+        raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
+    require_choice("frame", options.get("frame") or "icrs", FRAMES)
+    errors = {name: _text(_in_redshift(name, options.get(name))) for name in ("z_err", "z_phot_err")}
+    plain = {"hdu": _text(options.get("hdu")), "columns": tuple(options.get("columns", ()))}
+    return Selection.of({**options, **errors, **plain})
+
+
+def _in_redshift(name: str, error: Any) -> Any:
+    """A quantity may be a speed."""
+    if not hasattr(error, "to_value"):
+        return error
+    return without_unit(name, error, "") if error.unit == "" else without_unit(name, error, "km/s") / LIGHT_SPEED
+
+
+def _text(value: object) -> str | None:
+    return None if value is None else str(value)
+
+
+def _path(name: PathLike | None) -> Path | None:
+    return None if name is None else Path(name)
 
 
 def _as_astropy(source: Any) -> Table:

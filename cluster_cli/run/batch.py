@@ -10,24 +10,22 @@ from pathlib import Path
 import numpy as np
 
 from cluster_cli import __version__
-from cluster_cli.run.analysis import Job
 from cluster_cli.catalog.formats import STANDARD_STREAM, output_format
 from cluster_cli.catalog.safe import check_outputs, discard_drafts, staged
 from cluster_cli.catalog.schema import Column, Columns
 from cluster_cli.catalog.writing import write_table
 from cluster_cli.errors import ClusterError, UsageError
-from cluster_cli.run.outputs import Outputs, beside
-from cluster_cli.run.pipeline import Report, check_names
-from cluster_cli.report.summary import SCHEMA
-from cluster_cli.run.evidence import are_tables_of
-from cluster_cli.run.single import report_of, run_field
-from cluster_cli.run.inputs import distinct_stems
-from cluster_cli.run.request import Order
-from cluster_cli.run.plan import Plan
-from cluster_cli.run.receipts import Origin, Receipt, digest, draft_digests, receipt_beside
-from cluster_cli.run.resuming import NOT_OURS, Resumption
 from cluster_cli.parts.tables import origins, runs_table, stacked
 from cluster_cli.parts.workers import MANY_FIELDS, Workers
+from cluster_cli.report.measures import MEASURES
+from cluster_cli.run.analysis import Report
+from cluster_cli.run.evidence import are_tables_of
+from cluster_cli.run.inputs import distinct_stems
+from cluster_cli.run.outputs import Outputs, beside
+from cluster_cli.run.receipts import Origin, Receipt, digest, draft_digests, receipt_beside
+from cluster_cli.run.request import Request
+from cluster_cli.run.resuming import NOT_OURS, Resumption
+from cluster_cli.run.single import report_of, run_field
 
 _SMALL_FILE = 1 << 24  # A larger field keeps every core busy by itself.
 _FIELD = Column("FIELD", np.empty(0), "", "meta.id;obs.field", "The stem of the field's outputs")
@@ -37,13 +35,10 @@ _FIELD = Column("FIELD", np.empty(0), "", "meta.id;obs.field", "The stem of the 
 class Batch:
     sources: Sequence[Path]
     name: str
-    job: Job
-    outputs: Outputs
-    plan: Plan
-    option_digests: tuple[str, ...] = ()
+    asked: Request  # of each source
 
     def __post_init__(self) -> None:
-        outputs = self.outputs
+        outputs = self.asked.outputs
         if outputs.output:
             raise UsageError("-o names one file, but this is a batch; use --out-dir and --format")
         if STANDARD_STREAM in (*self.sources, outputs.summary, outputs.regions, *outputs.tables.values()):
@@ -52,16 +47,19 @@ class Batch:
 
     @property
     def clusters(self) -> Path:
-        return self.outputs.summary or self.outputs.out_dir / f"{self.name}.{self.job.method.name}.clusters.ecsv"
+        return (
+            self.asked.outputs.summary
+            or self.asked.outputs.out_dir / f"{self.name}.{self.asked.method.name}.clusters.ecsv"
+        )
 
     @property
     def runs(self) -> Path:
         return beside(self.clusters.with_stem(self.clusters.stem.removesuffix(".clusters")), "runs")
 
     @cached_property
-    def orders(self) -> list[Order]:
+    def requests(self) -> list[Request]:
         return [
-            Order(source, stem, self.job, _for_field(self.outputs, stem), self.plan, self.option_digests, in_batch=True)
+            replace(self.asked, source=source, stem=stem, outputs=_for_field(self.asked.outputs, stem), in_batch=True)
             for source, stem in zip(self.sources, distinct_stems(self.sources), strict=True)
         ]
 
@@ -73,53 +71,53 @@ class Batch:
 
     def check(self) -> None:
         """Raise unless every output can be written without harm."""
-        check_names(self.orders[0].likely_paths)
+        self.requests[0].likely_paths.check_names()
         paths = [
-            *(path for order in self.orders for path in order.likely_paths.all),
+            *(path for request in self.requests for path in request.likely_paths.all),
             self.clusters,
             self.runs,
         ]
-        others = [path for order in self.orders for path in order.unlikely_paths if os.path.lexists(path)]
+        others = [path for request in self.requests for path in request.unlikely_paths if os.path.lexists(path)]
         try:
             check_outputs([*paths, *others], self.sources, overwrite=True)
         except ClusterError as error:
             raise type(error)(str(error).replace("another name with -o", "another --out-dir")) from None
         taken = [path for path in paths if path not in self._renewable and path.is_file()]
-        if taken and not self.outputs.overwrite:
+        if taken and not self.asked.outputs.overwrite:
             what = f"and {len(taken) - 1:,} more outputs exist" if taken[1:] else "exists"
-            other = "" if self.plan.resume else ", --resume keeps the fields that are done"
+            other = "" if self.asked.resume else ", --resume keeps the fields that are done"
             other = ", --summary names this batch's tables" if taken[0] in paths[-2:] else other
-            other += f". {NOT_OURS}" if self.plan.resume else ""
+            other += f". {NOT_OURS}" if self.asked.resume else ""
             raise ClusterError(f"{taken[0]} {what}; --overwrite replaces {'them' if taken[1:] else 'it'}{other}")
 
     def run(self, workers: Workers, tell: Callable[[Report], None]) -> Columns:
         """Calls `tell` after each field, in order, and returns the combined table of clusters."""
-        plan, orders = self.plan, self.orders
-        if plan.resume or self.outputs.overwrite:
-            self._discard_drafts(orders)
+        asked, requests = self.asked, self.requests
+        if asked.resume or self.asked.outputs.overwrite:
+            self._discard_drafts(requests)
         self._adopt_tables()
-        if plan.scheduler and not self.outputs.overwrite:
+        if asked.scheduler and not self.asked.outputs.overwrite:
             # Dask runs a field again if its worker dies, even one that had just been written.
-            orders = [replace(order, plan=replace(plan, resume=True)) for order in orders]
-        if plan.group_by or plan.tile_size:
-            outcomes = Workers().each(partial(run_field, workers=workers), orders, "Fields")
+            requests = [replace(request, resume=True) for request in requests]
+        if asked.group_by or asked.tile_size:
+            outcomes = Workers().each(partial(run_field, workers=workers), requests, "Fields")
         else:
             sizes = (source.stat().st_size for source in self.sources if os.path.exists(source))  # noqa: PTH110
-            is_heavy = len(orders) >= MANY_FIELDS and max(sizes, default=0) < _SMALL_FILE
-            outcomes = workers.for_load(is_heavy).each(run_field, orders, "Fields")
+            is_heavy = len(requests) >= MANY_FIELDS and max(sizes, default=0) < _SMALL_FILE
+            outcomes = workers.for_load(is_heavy).each(run_field, requests, "Fields")
         reports = []
         with closing(outcomes):
-            for order, outcome in zip(orders, outcomes, strict=True):
-                reports.append(report_of(order, outcome))
+            for request, outcome in zip(requests, outcomes, strict=True):
+                reports.append(report_of(request, outcome))
                 tell(reports[-1])
-        self._discard_drafts([order for order, report in zip(orders, reports, strict=True) if not report.summary])
+        self._discard_drafts([request for request, report in zip(requests, reports, strict=True) if not report.summary])
         return self._write_tables(reports)
 
     @cached_property
     def _renewable(self) -> set[Path]:
-        if not self.plan.resume:
+        if not self.asked.resume:
             return set()
-        resumptions = (Resumption(order, order.likely_paths, trusts_dates=True) for order in self.orders)
+        resumptions = (Resumption(request, request.likely_paths, trusts_dates=True) for request in self.requests)
         fields = {path for resumption in resumptions for path in resumption.passable}
         return fields | {self._folder / name for name in self._own_tables()}
 
@@ -141,42 +139,42 @@ class Batch:
             places = {place for origin in self._origins for place in (origin.absolute, origin.relative)}
             is_covered = all({origin.absolute, origin.relative} & places for origin in receipt.origins)
             return receipt.intact(self._folder) if is_covered else {}
-        summaries = {order.stem: beside(order.likely_paths.catalog, "summary") for order in self.orders}
-        if not are_tables_of(self.clusters, self.runs, self.job.method.name, summaries):
+        summaries = {request.stem: beside(request.likely_paths.catalog, "summary") for request in self.requests}
+        if not are_tables_of(self.clusters, self.runs, self.asked.method.name, summaries):
             return {}
         return {path.name: digest(path) for path in (self.runs, self.clusters)}
 
     def _adopt_tables(self) -> None:
         """Tables that have no receipt are known by the fields' summaries, which are about to change."""
-        if self.plan.resume and not Receipt.read(self._receipt_path) and (digests := self._own_tables()):
+        if self.asked.resume and not Receipt.read(self._receipt_path) and (digests := self._own_tables()):
             with staged(overwrite=True) as stage:
                 Receipt(self._origins, digests).write(stage(self._receipt_path))
 
-    def _discard_drafts(self, orders: Sequence[Order]) -> None:
+    def _discard_drafts(self, requests: Sequence[Request]) -> None:
         """Those that a killed process left."""
         paths = [self.clusters, self.runs, self._receipt_path]
-        for order in orders:
+        for request in requests:
             paths += [
-                *order.likely_paths.all,
-                *order.unlikely_paths,
-                Resumption(order, order.likely_paths).receipt_path,
+                *request.likely_paths.all,
+                *request.unlikely_paths,
+                Resumption(request, request.likely_paths).receipt_path,
             ]
         discard_drafts(paths)
 
     def _write_tables(self, reports: Sequence[Report]) -> Columns:
-        stems = np.array([order.stem for order in self.orders])
+        stems = np.array([request.stem for request in self.requests])
         summaries = [report.summary for report in reports if report.summary]
         finished = _FIELD.holding(stems[[bool(report.summary) for report in reports]])
-        columns = stacked(summaries) or [Column(name, np.empty(0), *about) for name, about in SCHEMA.items()]
+        columns = stacked(summaries) or [measure.column(name, np.empty(0)) for name, measure in MEASURES.items()]
         clusters = [origins(summaries, finished), *columns]
         runs = runs_table(_FIELD.holding(stems), [report.facts for report in reports])
-        record = {"version": __version__, "command": self.job.command("..."), "method": self.job.method.name}
+        record = {"version": __version__, "command": self.asked.command("..."), "method": self.asked.method.name}
         own = self._own_tables()
 
         def may_replace(output: Path, draft: Path) -> bool:
-            return output == self._receipt_path or (self.plan.resume and output.name in own)
+            return output == self._receipt_path or (self.asked.resume and output.name in own)
 
-        with staged(self.outputs.overwrite, may_replace) as stage:
+        with staged(self.asked.outputs.overwrite, may_replace) as stage:
             receipt = stage(self._receipt_path)  # It lands first, so that no table is ever without it.
             for path, table in ((self.runs, runs), (self.clusters, clusters)):
                 write_table(table, stage(path), output_format(path, None), record)

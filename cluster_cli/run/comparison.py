@@ -2,52 +2,47 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from itertools import combinations_with_replacement
 from pathlib import Path
 
 import numpy as np
 
-from cluster_cli import progress
-from cluster_cli.run.analysis import NO_REDSHIFTS, Settings, fit, lacks_redshifts, load
+from cluster_cli import methods, progress
 from cluster_cli.arrays import Ints
 from cluster_cli.catalog.changes import watching
 from cluster_cli.catalog.formats import output_format
+from cluster_cli.catalog.galaxies import read_field
 from cluster_cli.catalog.reading import Catalog, open_catalog
 from cluster_cli.catalog.safe import check_outputs, staged
 from cluster_cli.catalog.schema import FIELD_GALAXY, Column, Columns
+from cluster_cli.catalog.selection import Selection
 from cluster_cli.catalog.writing import write_table
 from cluster_cli.errors import ClusterError, UsageError, describe
-from cluster_cli.run.labelled import read_groups, view_of_groups
-from cluster_cli.methods.base import Clustering, Method
-from cluster_cli.methods.checks import require_choice
-from cluster_cli.methods.find import Finder
-from cluster_cli.methods.fof import FriendsOfFriends
-from cluster_cli.methods.gap import Gap
-from cluster_cli.methods.gmm import GaussianMixture
+from cluster_cli.methods.checks import require_between, require_choice
+from cluster_cli.methods.clustering import Clustering
 from cluster_cli.methods.kmeans import KMeans
-from cluster_cli.methods.meanshift import MeanShift
-from cluster_cli.methods.mst import SpanningTree
+from cluster_cli.parts.whole import fit
 from cluster_cli.report.figures import check_figure_path, write_comparison
 from cluster_cli.report.scores import Scores, agreement, score
 from cluster_cli.report.summary import summarise
 from cluster_cli.report.view import View
-from cluster_cli.sky.field import Field, SkyField
+from cluster_cli.run.analysis import NO_REDSHIFTS, lacks_redshifts
+from cluster_cli.run.labelled import read_groups, view_of_groups
+from cluster_cli.run.request import MAX_SEED
+from cluster_cli.sky.field import Field
 from cluster_cli.sky.redshifts import one_per_cluster
 
-_UNTUNED: Mapping[str, Method] = {
-    method.name: method
-    for method in (Finder(), FriendsOfFriends(), MeanShift(), GaussianMixture(), SpanningTree(), Gap())
-}
-METHODS = (*_UNTUNED, "kmeans")
+METHODS = (*(name for name in methods.METHODS if name != "kmeans"), "kmeans")  # It comes after gap, for its K.
 _SCORES = ("completeness", "purity", "f1", "s", "ari", "ami")
 
 
 @dataclass(frozen=True)
-class Contest:
+class ComparisonRequest:
     """Each of `methods` runs with its defaults; k-means with `gap`'s K."""
 
-    settings: Settings
+    selection: Selection
+    seed: int = 0
     methods: tuple[str, ...] = METHODS
     truth: str | None = None  # a column
     field_value: str | None = None
@@ -55,9 +50,11 @@ class Contest:
     no_z: bool = False
 
     def __post_init__(self) -> None:
+        self.selection.check()
+        require_between("--seed", self.seed, 0, MAX_SEED)
         for name in self.methods:
             require_choice("--methods", name, METHODS)
-        if self.no_z and self.settings.use_z:
+        if self.no_z and self.selection.use_z:
             raise UsageError("give --use-z or --no-z, not both")
 
 
@@ -79,6 +76,7 @@ class Comparison:
     scores: Mapping[str, Scores]  # by method, where there is a truth
     agreement: Mapping[tuple[str, str], float]  # the ARI of each pair of methods, where there is none
     notes: tuple[str, ...]
+    n_excluded: int
 
     def facts(self, entry: Entry) -> dict[str, object]:
         """A method's row, as plain values."""
@@ -122,13 +120,13 @@ class Comparison:
         return views
 
 
-def run(source: Path, contest: Contest, table: Path, figure: Path, overwrite: bool) -> Comparison:
+def compare_file(source: Path, request: ComparisonRequest, table: Path, figure: Path, overwrite: bool) -> Comparison:
     """From a file to the table and the figure."""
     format = output_format(table, None)
     check_figure_path(figure)
     check_outputs([table, figure], [source], overwrite)
     with watching(source) as require_unchanged:
-        comparison = compare(open_catalog(source, contest.settings.selection), contest)
+        comparison = compare(open_catalog(source, request.selection), request)
         require_unchanged()
     with staged(overwrite) as stage:
         write_table(comparison.table(), stage(table), format, None)
@@ -136,23 +134,22 @@ def run(source: Path, contest: Contest, table: Path, figure: Path, overwrite: bo
     return comparison
 
 
-def compare(catalog: Catalog, contest: Contest) -> Comparison:
-    truth = None if contest.truth is None else read_groups(catalog, contest.truth, contest.field_value)
-    galaxies = load(catalog, contest.settings)
-    field, notes = galaxies.field, list(galaxies.notes)
-    truth = None if truth is None else truth[galaxies.usable]
-    if isinstance(field, SkyField) and contest.no_z:
-        field = replace(field, z=None, z_err=None)
+def compare(catalog: Catalog, request: ComparisonRequest) -> Comparison:
+    truth = None if request.truth is None else read_groups(catalog, request.truth, request.field_value)
+    field, reading = read_field(catalog, request.selection)
+    notes, truth = list(reading.notes), None if truth is None else truth[field.present(catalog.n_rows)]
+    if request.no_z:
+        field = field.with_columns(z=None, z_err=None)
     elif lacks_redshifts(field):
         notes.append(NO_REDSHIFTS)
-    elif isinstance(field, SkyField) and field.z is not None and one_per_cluster(field.points, field.z):
+    elif field.z is not None and one_per_cluster(field.points, field.z):
         notes.append("The redshifts are one value per cluster, which gives the answer away; see --no-z.")
 
     done: dict[str, Entry] = {}
-    needed = {*contest.methods, *(["gap"] if "kmeans" in contest.methods else [])}
+    needed = {*request.methods, *(["gap"] if "kmeans" in request.methods else [])}
     for name in progress.track(sorted(needed, key=METHODS.index), "Methods"):
-        done[name] = _enter(name, field, contest.settings, done)
-    entries = [done[name] for name in contest.methods]
+        done[name] = _enter(name, field, request, done)
+    entries = [done[name] for name in request.methods]
     labels = {entry.method: entry.clustering.labels for entry in entries if entry.clustering}
     failures = [f"{entry.method} did not run: {entry.error}" for entry in entries if entry.error]
     if not labels:
@@ -160,20 +157,20 @@ def compare(catalog: Catalog, contest: Contest) -> Comparison:
 
     scores, pairs = {}, {}
     if truth is not None:
-        scores = {name: score(truth, found, contest.min_members) for name, found in labels.items()}
+        scores = {name: score(truth, found, request.min_members) for name, found in labels.items()}
     else:
         for one, other in combinations_with_replacement(labels, 2):
-            pairs[one, other] = pairs[other, one] = agreement(labels[one], labels[other], contest.min_members)
-    return Comparison(field, truth, entries, scores, pairs, (*notes, *failures))
+            pairs[one, other] = pairs[other, one] = agreement(labels[one], labels[other], request.min_members)
+    return Comparison(field, truth, entries, scores, pairs, (*notes, *failures), reading.n_excluded)
 
 
-def _enter(name: str, field: Field, settings: Settings, done: Mapping[str, Entry]) -> Entry:
+def _enter(name: str, field: Field, request: ComparisonRequest, done: Mapping[str, Entry]) -> Entry:
     started = time.perf_counter()
     try:
-        method = _UNTUNED.get(name) or _kmeans(done["gap"])
-        if method.models_redshifts and not isinstance(field, SkyField):
+        method = _kmeans(done["gap"]) if name == "kmeans" else methods.method_class(name)()
+        if method.models_redshifts and not field.is_sky:
             raise ClusterError("it works on sky positions, not --columns")
-        clustering = fit(field, settings.job(method))
+        clustering = fit(field, request.selection, method, request.seed)
     except Exception as error:
         return Entry(name, error=describe(error))
     # Only what the table and the figure show, since memberships and side tables can outweigh the catalog.

@@ -15,9 +15,9 @@ from cluster_cli.catalog.reading import Catalog, open_catalog, read_tables
 from cluster_cli.catalog.schema import Column
 from cluster_cli.catalog.table import ALL_ROWS, Record
 from cluster_cli.errors import ClusterError
-from cluster_cli.run.request import Order
-from cluster_cli.run.receipts import Receipt
 from cluster_cli.parts.tables import runs_table
+from cluster_cli.run.receipts import Receipt
+from cluster_cli.run.request import Request
 
 _FIRST_VERSION = "0.1.0"
 _FIRST_SELECTION = ("ra", "dec", "z", "cz", "z_err", "hdu", "columns")
@@ -31,12 +31,12 @@ def record_of(table: Path) -> Record:
         return {}
 
 
-def is_of_input(receipt: Receipt, order: Order, content: str, folder: Path) -> bool:
+def is_of_input(receipt: Receipt, request: Request, content: str, folder: Path) -> bool:
     """Whether the recipe is this run's or, after other options, the labelled catalog holds this input's rows."""
-    if _has_recipe(receipt, order, content):
+    if _has_recipe(receipt, request, content):
         return True
     try:
-        catalog = open_catalog(order.source, order.job.selection)
+        catalog = open_catalog(request.source, request.selection)
         labelled = read_tables(folder / next(iter(receipt.digests)))
         label = receipt.report.facts["label_column"]
         return any(
@@ -46,16 +46,16 @@ def is_of_input(receipt: Receipt, order: Order, content: str, folder: Path) -> b
         return False
 
 
-def is_current(receipt: Receipt, order: Order, content: str) -> bool:
+def is_current(receipt: Receipt, request: Request, content: str) -> bool:
     """Whether the recipe is this run's, and the input is still read as it was then."""
-    job, facts = order.job, receipt.report.facts
-    if __version__ != _FIRST_VERSION or order.source.is_dir() or not _has_recipe(receipt, order, content):
+    selection, facts = request.selection, receipt.report.facts
+    if __version__ != _FIRST_VERSION or request.source.is_dir() or not _has_recipe(receipt, request, content):
         return False
     try:
-        catalog = open_catalog(order.source, job.selection)
-        if job.selection.columns:
+        catalog = open_catalog(request.source, selection)
+        if selection.columns:
             return bool(catalog.n_rows == facts["n_rows"])
-        columns = choose_columns(catalog, job.selection, job.needs_redshifts)
+        columns = choose_columns(catalog, selection, request.method.needs_redshifts)
     except ClusterError:
         return False
     return columns.chosen == facts["columns"] and {*columns.notes} <= {*facts["notes"]}
@@ -130,15 +130,22 @@ def _holds(table: Catalog, rows: slice, other: Catalog, names: Collection[str] =
     return True
 
 
-def _has_recipe(receipt: Receipt, order: Order, content: str) -> bool:
+def _has_recipe(receipt: Receipt, request: Request, content: str) -> bool:
     """That of layout 1 is a digest of the settings by their places."""
 
     def plain(value: Any) -> str:
         return hashlib.sha256(value.tobytes()).hexdigest() if isinstance(value, np.ndarray) else repr(value)
 
-    job = order.job
-    selection = [getattr(job.selection, name) for name in _FIRST_SELECTION]
-    method: Any = job.method
-    settings = selection, job.use_z, job.scale, astuple(job.cosmology), job.seed, astuple(method), job.options
-    ingredients = _FIRST_VERSION, job.method.name, settings, order.source.name, content
+    chosen, method = request.selection, request.method
+    columns = [getattr(chosen, name) for name in _FIRST_SELECTION]
+    settings = (
+        columns,
+        chosen.use_z,
+        chosen.scale,
+        astuple(chosen.cosmology),
+        request.seed,
+        astuple(method),
+        request.typed,
+    )
+    ingredients = _FIRST_VERSION, method.name, settings, request.source.name, content
     return receipt.recipe == hashlib.sha256(json.dumps(ingredients, default=plain).encode()).hexdigest()

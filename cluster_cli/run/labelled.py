@@ -1,7 +1,7 @@
 """Reading a result back: a labelled catalog, its record and the tables beside it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,16 +9,21 @@ import numpy as np
 
 from cluster_cli.arrays import Ints
 from cluster_cli.catalog.cells import is_blank, nulls_of, parse_number, parse_numbers
+from cluster_cli.catalog.galaxies import read_field
+from cluster_cli.catalog.positions import require_kept
 from cluster_cli.catalog.reading import Catalog, open_catalog, read_tables
-from cluster_cli.catalog.schema import FIELD_GALAXY, ID_CLUSTER, Column, Columns
+from cluster_cli.catalog.safe import check_outputs, staged
+from cluster_cli.catalog.schema import FIELD_GALAXY, ID_CLUSTER, UNUSABLE_ROW, Column, Columns, by_name
 from cluster_cli.catalog.selection import Selection
 from cluster_cli.catalog.table import Record
 from cluster_cli.errors import ClusterError
-from cluster_cli.methods.base import Clustering
-from cluster_cli.run.outputs import beside
+from cluster_cli.methods.clustering import Clustering
+from cluster_cli.report import scores
+from cluster_cli.report.figures import check_figure_path
 from cluster_cli.report.summary import summarise
-from cluster_cli.report.view import View, by_name
-from cluster_cli.sky.cosmology import DEFAULT_COSMOLOGY, Cosmology
+from cluster_cli.report.view import View
+from cluster_cli.run.outputs import beside
+from cluster_cli.sky.cosmology import Cosmology
 from cluster_cli.sky.field import Field
 
 _TABLES = ("bic", "components", "modes", "coverage", "gap", "runs")
@@ -78,22 +83,34 @@ class LabelledFile:
         ours = [name for name in self.catalog.names if re.fullmatch(rf"(?i){ID_CLUSTER.name}(_\d+)?", name)]
         return self.column(name or self.record.get("label_column") or [ID_CLUSTER.name, *ours][-1], "--labels")
 
+    def score(
+        self, truth: str | None, labels: str | None, min_members: int, field_value: str | None, where: str | None
+    ) -> tuple[scores.Scores, dict[str, Any]]:
+        """With the facts of what was scored."""
+        truth, labels = self.column(truth or "TRUE_ID", "--truth"), self.label_column(labels)
+        selection = self._cut(Selection(where=where), labels)
+        excluded = selection.excludes(self.catalog)
+        n_excluded = int(np.count_nonzero(excluded))
+        require_kept(len(excluded) - n_excluded, selection)
+        rows = ~excluded if n_excluded else slice(None)
+        true, found = read_groups(self.catalog, truth, field_value)[rows], read_groups(self.catalog, labels)[rows]
+        asked = {"truth": truth, "labels": labels, "min_members": min_members}
+        return scores.score(true, found, min_members), {**asked, "n_rows": len(excluded), "n_excluded": n_excluded}
+
     def view(self, asked: Selection, labels: str | None = None) -> View:
         """The run's own result; or with other columns, or no summary, the groups of the labels alone."""
-        from cluster_cli.run.analysis import Settings, load  # It brings numba, which scoring does without.
-
-        selection = self._selection(asked)
+        selection, name = self._selection(asked), self.label_column(labels)
         parameters = self.record.get("parameters", {})
         scale = parameters.get("scale", "none") if selection.columns else "none"
-        cosmology = Cosmology(parameters.get("cosmology", DEFAULT_COSMOLOGY))
-        galaxies = load(self.catalog, Settings(selection=selection, scale=scale, cosmology=cosmology))
-        name = self.label_column(labels)
-        groups = read_groups(self.catalog, name)[galaxies.usable]
+        placed = replace(self._cut(selection, name), scale=scale, cosmology=Cosmology.of(parameters.get("cosmology")))
+        placed.check()
+        field, reading = read_field(self.catalog, placed)
+        groups = read_groups(self.catalog, name)[field.present(self.catalog.n_rows)]
         is_as_run = name == self.record.get("label_column") and selection == self._selection(Selection())
         # A summary whose record names no frame is in that of the columns, and would not lie on converted positions.
-        is_as_run &= galaxies.chosen.get("frame") == parameters.get("frame")
+        is_as_run &= reading.chosen.get("frame") == parameters.get("frame")
         if not (is_as_run and self.summary_path):
-            return view_of_groups(self.path.name, name, galaxies.field, groups)
+            return view_of_groups(self.path.name, name, field, groups)
 
         summary = _columns(_open_table(self.summary_path))
         if not np.array_equal(by_name(summary).get("N", [-1]), np.bincount(groups + 1)[1:]):
@@ -105,15 +122,40 @@ class LabelledFile:
         method = self.record["method"]
         if "runs" in tables:  # of --group-by; a method's own picture is of one whole field
             method, tables = f"{method} in parts", {}
-        return View(self.path.name, method, galaxies.field, groups, summary, tables, parameters)
+        return View(self.path.name, method, field, groups, summary, tables, parameters)
+
+    def _cut(self, asked: Selection, labels: str) -> Selection:
+        """The run's own labels are also without the rows that the run excluded."""
+        where = self.record.get("parameters", {}).get("where")
+        if where is None or labels != self.record.get("label_column"):
+            return asked
+        # A row that the run used stays, even if a text format has since rounded it across the cut.
+        where = f"({where}) or {labels} != {UNUSABLE_ROW}"
+        return replace(asked, where=where if asked.where is None else f"({asked.where}) and ({where})")
 
     def _selection(self, asked: Selection) -> Selection:
         """What is not asked for is as the run read it."""
         if asked.columns:
             return asked
-        if asked == Selection() and (plain := self.record.get("columns", {}).get("columns")):
-            return Selection(columns=tuple(plain))
+        if asked == Selection(where=asked.where) and (plain := self.record.get("columns", {}).get("columns")):
+            return replace(asked, columns=tuple(plain))
         return asked.following(self.record, self.catalog.names)
+
+
+def plot_file(
+    path: Path,
+    asked: Selection,
+    figure: Path,
+    regions: Path | None,
+    summary: Path | None,
+    labels: str | None,
+    overwrite: bool,
+) -> None:
+    check_figure_path(figure)
+    check_outputs(filter(None, [figure, regions]), filter(None, [path, summary]), overwrite)
+    view = LabelledFile.open(path, asked.hdu, summary).view(replace(asked, hdu=None), labels)
+    with staged(overwrite) as stage:
+        view.draw(stage(figure), regions and stage(regions))
 
 
 def _open_table(path: Path) -> Catalog:

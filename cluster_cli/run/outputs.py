@@ -24,6 +24,15 @@ class Paths:
         paths = (self.catalog, self.summary, *self.tables.values(), self.plot, self.regions)
         return [path for path in paths if path is not None]
 
+    def check_names(self) -> None:
+        """Raise unless the name of each table and figure shows its format."""
+        for table in filter(None, (self.summary, *self.tables.values())):
+            output_format(table, None)
+        if self.plot:
+            from cluster_cli.report.figures import check_figure_path
+
+            check_figure_path(self.plot)
+
 
 @dataclass(frozen=True)
 class Outputs:

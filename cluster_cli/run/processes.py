@@ -13,9 +13,9 @@ from functools import cached_property
 from queue import LifoQueue
 from typing import Any
 
-from cluster_cli.kernels.threads import available_cores, thread_count
 from cluster_cli.kernels.memory import memory_limit
 from cluster_cli.kernels.signals import unwind_on_signals
+from cluster_cli.kernels.threads import available_cores, thread_count
 from cluster_cli.parts.workers import DIED, Failure, Item, Result, Workers, attempt
 
 _WORKER_BYTES = 1 << 30

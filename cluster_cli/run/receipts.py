@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cluster_cli.catalog.schema import Column
+from cluster_cli.run.analysis import Report
 from cluster_cli.run.outputs import beside
-from cluster_cli.run.pipeline import Report
 
 FOLDER = ".cluster-cli"
 LAYOUT = 2  # Layout 1 names no inputs. A receipt of a later layout is ignored.

@@ -13,18 +13,18 @@ from cluster_cli import __version__
 from cluster_cli.catalog.changes import Stamp, stamp_of
 from cluster_cli.catalog.safe import staged
 from cluster_cli.errors import ClusterError
-from cluster_cli.run.outputs import Paths, beside
-from cluster_cli.run.pipeline import Report
 from cluster_cli.run import evidence
-from cluster_cli.run.request import Order, depends_on_tiles
+from cluster_cli.run.analysis import Report
+from cluster_cli.run.outputs import Paths, beside
 from cluster_cli.run.receipts import Origin, Receipt, digest, draft_digests, name_in, receipt_beside
+from cluster_cli.run.request import Request
 
 NOT_OURS = "--resume replaces only what it wrote for the same input, if that is unchanged."
 
 
 @dataclass(frozen=True)
 class Resumption:
-    order: Order
+    request: Request
     paths: Paths
     trusts_dates: bool = False  # for a batch's first look, which must not read every output in one process
 
@@ -35,9 +35,9 @@ class Resumption:
     @cached_property
     def recipe(self) -> str:
         """A digest of all that decides a result."""
-        order = self.order
-        tiles = order.plan.tile_size if depends_on_tiles(order.job) else None
-        ingredients = __version__, self._command, tiles, self._content, order.option_digests, self.paths.format
+        request = self.request
+        tiles = request.tile_size if request.depends_on_tiles else None
+        ingredients = __version__, self._command, tiles, self._content, request.option_digests, self.paths.format
         return hashlib.sha256(json.dumps(ingredients).encode()).hexdigest()
 
     @cached_property
@@ -49,7 +49,7 @@ class Resumption:
         if receipt.origins:
             is_current = receipt.recipe == self.recipe
         else:
-            is_current = evidence.is_current(receipt, self.order, self._content)
+            is_current = evidence.is_current(receipt, self.request, self._content)
         names = [name_in(self._folder, path) for path in self.paths.all]
         is_whole = is_current and all(name in receipt.digests for name in names)
         return receipt.report if is_whole and all(self._intact.get(n) == receipt.digests[n] for n in names) else None
@@ -93,15 +93,15 @@ class Resumption:
 
     @property
     def _command(self) -> str:
-        return self.order.job.command(self.order.source.name)
+        return self.request.command(self.request.source.name)
 
     @cached_property
     def _content(self) -> str:
-        return digest(self.order.source) or os.urandom(8).hex()  # A pipe is never known to be the same again.
+        return digest(self.request.source) or os.urandom(8).hex()  # A pipe is never known to be the same again.
 
     @property
     def _origin(self) -> Origin:
-        return Origin.of(self.order.source, self._folder, self._content)
+        return Origin.of(self.request.source, self._folder, self._content)
 
     @cached_property
     def _receipt(self) -> Receipt | None:
@@ -120,7 +120,7 @@ class Resumption:
         if receipt.origins:
             origin = receipt.origins[0]
             # Where the path alone settles it, a batch's check need not read the input.
-            is_same = origin.is_now(Origin.of(self.order.source, self._folder)) or origin.is_now(self._origin)
+            is_same = origin.is_now(Origin.of(self.request.source, self._folder)) or origin.is_now(self._origin)
         else:
-            is_same = evidence.is_of_input(receipt, self.order, self._content, self._folder)
+            is_same = evidence.is_of_input(receipt, self.request, self._content, self._folder)
         return self._intact if is_same else {}

@@ -1,29 +1,70 @@
-"""What a method is given: the usable galaxies as points in a Euclidean space, and what that space means."""
+"""The table of galaxies that a method is given: points in a Euclidean space, and what that space means."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
-from cluster_cli.arrays import Bools, Floats, Rows
+from cluster_cli.arrays import Bools, Floats, Ints, RowNumbers, Rows, some_rows
 from cluster_cli.errors import ClusterError, UsageError
 from cluster_cli.sky.cosmology import Cosmology
 from cluster_cli.sky.lengths import Length
 from cluster_cli.sky.projection import Projection
 from cluster_cli.sky.sphere import unit_vectors
 
+Mask = Callable[[Floats], Floats]  # the share that the survey observed, at each unit vector; fit to pickle
+
 
 @dataclass(frozen=True)
-class SkyField:
-    """Galaxies on the sky. `points` are in degrees: the projection's coordinates, then any line-of-sight one."""
-
+class _Field:
     points: Floats
-    projection: Projection
-    z: Floats | None = None  # NaN where a galaxy has none
-    z_err: Floats | None = None
-    cosmology: Cosmology = Cosmology()  # noqa: RUF009
+    _: KW_ONLY
+    rows: RowNumbers | None = None  # in the catalog; None for 0, 1, 2, ...
+    columns: Mapping[str, Floats] = field(default_factory=dict)  # by the names in `catalog.roles`; NaN where blank
     line_of_sight_scale: float | None = None  # under --use-z, the last coordinate is this times ln(1 + z)
 
+    @property
+    def z(self) -> Floats | None:
+        return self.columns.get("z")
+
+    @property
+    def z_err(self) -> Floats | None:
+        return self.columns.get("z_err")
+
+    def with_columns(self, **columns: Floats | None) -> Self:
+        """None takes a column away."""
+        every = {**self.columns, **columns}
+        return replace(self, columns={name: values for name, values in every.items() if values is not None})
+
+    def take(self, rows: Rows) -> Self:
+        """Some of the galaxies, in the same space."""
+        columns = {name: values[rows] for name, values in self.columns.items()}
+        return replace(
+            self, points=self.points[rows], rows=some_rows(self.rows, len(self.points), rows), columns=columns
+        )
+
+    def catalog_rows(self, galaxies: Ints) -> Ints:
+        """What a table must hold to name these galaxies. It then stays true in groups, blocks and tiles."""
+        return galaxies if self.rows is None else self.rows[galaxies].astype(np.int64)
+
+    def present(self, n_rows: int) -> Bools:
+        """Which of the catalog's rows are here."""
+        is_here = np.zeros(n_rows, bool)
+        is_here[slice(None) if self.rows is None else self.rows] = True
+        return is_here
+
+
+@dataclass(frozen=True)
+class SkyField(_Field):
+    """Galaxies on the sky. `points` are in degrees: the projection's coordinates, then any line-of-sight one."""
+
+    projection: Projection  # of the whole catalog, or group
+    cosmology: Cosmology = Cosmology()  # noqa: RUF009
+    mask: Mask | None = None
+
     length_unit = "deg"
+    is_sky = True
 
     @classmethod
     def of(
@@ -34,9 +75,10 @@ class SkyField:
         z_err: Floats | None = None,
         cosmology: Cosmology | None = None,
     ) -> "SkyField":
+        """From arrays, where there is no catalog."""
         vectors = unit_vectors(ra, dec)
         projection = Projection.of(vectors)
-        return cls(projection.project(vectors), projection, z, z_err, cosmology or Cosmology())
+        return cls(projection.project(vectors), projection, cosmology or Cosmology()).with_columns(z=z, z_err=z_err)
 
     @property
     def vectors(self) -> Floats:
@@ -48,10 +90,9 @@ class SkyField:
         """Whether the first three coordinates lie on a sphere, and so have only two degrees of freedom."""
         return not self.projection.flat
 
-    def take(self, rows: Bools | Rows) -> "SkyField":
-        """Some of the galaxies, in the same space."""
-        z, z_err = (None if column is None else column[rows] for column in (self.z, self.z_err))
-        return replace(self, points=self.points[rows], z=z, z_err=z_err)
+    def positions(self, points: Floats) -> Floats:
+        """Unit vectors."""
+        return self.projection.vectors(points)
 
     def on_sphere(self) -> "SkyField":
         """The same field with no plane, where `distance` is exact rather than good to 1%."""
@@ -83,16 +124,15 @@ class SkyField:
 
 
 @dataclass(frozen=True)
-class TableField:
+class TableField(_Field):
     """Plain numeric columns: `points` = (values - offset) / scale."""
 
-    points: Floats
     names: tuple[str, ...]
     offset: Floats
     scale: Floats
 
     length_unit = ""
-    is_curved = False
+    is_sky = is_curved = False
 
     @classmethod
     def of(cls, values: Floats, names: tuple[str, ...] = (), scale: str = "none") -> "TableField":
@@ -109,8 +149,13 @@ class TableField:
         names = names or tuple(f"col{number}" for number in range(1, len(spread) + 1))
         return cls(np.ascontiguousarray((values - offset) / spread), names, offset, spread)
 
-    def values(self, points: Floats) -> Floats:
+    def positions(self, points: Floats) -> Floats:
+        """In the columns' own units."""
         return points * self.scale + self.offset
+
+    def on_sphere(self) -> "TableField":
+        """Its distances are exact as they are."""
+        return self
 
     def distance(self, length: Length) -> float:
         if length.unit:

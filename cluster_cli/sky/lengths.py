@@ -3,10 +3,12 @@
 import math
 import re
 from dataclasses import dataclass
+from typing import Any
 
 from cluster_cli.errors import UsageError
 
 _DEGREES = {"": 1.0, "deg": 1.0, "arcmin": 1 / 60, "arcsec": 1 / 3600, "rad": 180 / math.pi}
+LENGTH = "deg or Mpc"
 _MPC = {"Mpc": 1.0, "kpc": 1e-3}
 _SPELLINGS = {unit.lower(): unit for unit in (*_DEGREES, *_MPC)}
 
@@ -41,3 +43,16 @@ class Length:
 
     def __str__(self) -> str:
         return f"{self.value!r}{self.unit}"
+
+
+def without_unit(name: str, value: Any, unit: str) -> Any:
+    """An astropy quantity as a number in `unit`, or as the text of a LENGTH. Any other value stays as it is."""
+    if not hasattr(value, "to_value"):
+        return value
+    fitting = [one for one in unit.split(" or ") if value.isscalar and value.unit.is_equivalent(one)]
+    if not fitting:
+        raise UsageError(f"{name} must be one value that converts to {unit}, not {value}")
+    if unit != LENGTH:
+        return float(value.to_value(unit))
+    spelling = str(value.unit) if str(value.unit) in _SPELLINGS.values() else fitting[0]
+    return str(Length(float(value.to_value(spelling)), spelling))

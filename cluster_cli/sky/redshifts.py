@@ -4,14 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from cluster_cli.arrays import Bools, Floats, Ints, spread_rows
+from cluster_cli.arrays import Floats, spread_rows
 from cluster_cli.kernels.neighbours import nearest
 from cluster_cli.kernels.tree import build_tree
 from cluster_cli.sky.cosmology import LIGHT_SPEED
 from cluster_cli.sky.field import SkyField
+from cluster_cli.sky.patches import in_patches
 
 _SAMPLE = 4000
-_SLAB = 100_000
+_PATCH_GALAXIES = 100_000
 _NEIGHBOURS = 64
 _CLOSEST = 4
 _LEAST_DISPERSION = 100.0  # km/s, that of the poorest groups
@@ -48,7 +49,9 @@ def line_of_sight_scale(field: SkyField) -> float:
 
 def one_per_cluster(points: Floats, z: Floats) -> bool:
     """Whether most galaxies have exactly their neighbour's redshift, as in redMaPPer's member tables."""
-    rows = _slab(points[:, 0], np.isfinite(z))
+    if not (known := np.isfinite(z)).all():
+        points, z = points[known], z[known]
+    rows = np.flatnonzero(in_patches(points, _PATCH_GALAXIES))[: 2 * _PATCH_GALAXIES]  # A pile may overfill them.
     points, z = points[rows], z[rows]
     if not 0 < 3 * len(np.unique(z)) <= len(z):
         return False
@@ -56,14 +59,6 @@ def one_per_cluster(points: Floats, z: Floats) -> bool:
     separations, found = nearest(tree, points[sample], _CLOSEST + 1)
     is_same = (z[tree.order[found]] == z[sample, None])[separations > 0]
     return bool(2 * np.count_nonzero(is_same) > len(is_same))
-
-
-def _slab(x: Floats, known: Bools) -> Ints:
-    """The known rows, or of many a cut across the field's middle: a sample in which galaxies keep their neighbours."""
-    if (count := int(np.count_nonzero(known))) > _SLAB:
-        sample, half = x[known][spread_rows(count, _SLAB)], _SLAB / count / 2
-        known = known & (x >= np.quantile(sample, 0.5 - half)) & (x <= np.quantile(sample, 0.5 + half))
-    return np.flatnonzero(known)[: 2 * _SLAB]
 
 
 def _pairs(points: Floats, log_z: Floats) -> tuple[Floats, Floats, Floats]:

@@ -8,7 +8,7 @@ from astropy.io import fits
 from astropy.table import Table
 from scipy.spatial.transform import Rotation
 
-from cluster_cli.report.summary import SCHEMA
+from cluster_cli.report.measures import MEASURES
 from cluster_cli.sky.mock import MockSettings, mock_catalog
 from cluster_cli.sky.sphere import ra_dec, unit_vectors
 from tests.support import ROOT, real_catalog
@@ -41,7 +41,7 @@ def test_outputs_agree_with_each_other(cluster, command):
     labels = np.asarray(catalog["ID_CLUSTER"])
     np.testing.assert_array_equal(catalog["RA"], ra)
     assert np.flatnonzero(labels == -2).tolist() == [3, 50]
-    assert summary.colnames[: len(SCHEMA)] == list(SCHEMA)
+    assert summary.colnames[: len(MEASURES)] == list(MEASURES)
     assert list(summary["N"]) == sorted(summary["N"], reverse=True) == np.bincount(labels[labels >= 0]).tolist()
     assert np.array_equal(np.isfinite(catalog["SEP"]), labels >= 0)
     assert summary["R_MAX"][0] == pytest.approx(catalog["SEP"][labels == 0].max())

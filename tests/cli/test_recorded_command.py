@@ -31,6 +31,7 @@ VALUES = {
     "--angle-unit": "rad --ra x --dec y",
     "--frame": "galactic",
     "--columns": "'x, other ra'",
+    "--where": "'Z > 0.15 and half in (0, 1)'",
     "--scale": "std --columns x,speed",
     "--cosmology": "H0=50,Om0=0.9",
     "--seed": "7",

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -15,10 +16,13 @@ from cluster_cli.methods.find.fit import HaloFit
 from cluster_cli.methods.find.moves import improve
 from cluster_cli.methods.find.profile import Profile
 from cluster_cli.methods.find.statistics import surface_density
-from cluster_cli.methods.find.tracers import Patches, Tracers
+from cluster_cli.methods.find.tracers import Tracers
+from cluster_cli.methods.survey import OnePiece
+from cluster_cli.parts.blocks import Blocks
 from cluster_cli.report.scores import score
 from cluster_cli.sky.field import SkyField
 from cluster_cli.sky.mock import MockSettings, mock_catalog
+from cluster_cli.sky.patches import in_patches
 from cluster_cli.sky.sphere import unit_vectors
 from tests.support import is_in_own_cluster, real_catalog
 
@@ -33,7 +37,7 @@ def find(field, **settings):
 
 
 def learned(field):
-    return Finder().learn(field, len(field.points), field.take)
+    return Finder().learn(OnePiece(field))
 
 
 def blobs(count, members, field=0, groups=0):
@@ -81,7 +85,7 @@ def test_richness_and_the_learned_scales_are_the_true_ones(usual):
 
 def test_stated_errors_are_not_taken_for_dispersion(usual):
     mock, field, _ = usual
-    result = find(replace(field, z_err=mock.z_err))
+    result = find(field.with_columns(z_err=mock.z_err))
     assert result.parameters["dispersion"] < 1500
     assert score(mock.truth, result.labels).f1 >= 0.92
 
@@ -110,7 +114,7 @@ def test_galaxies_with_no_redshift_or_a_wild_one_are_placed_by_position():
 
 def test_one_redshift_per_cluster():
     mock, field = drawn(clusters=10, field_fraction=0)
-    assert score(mock.truth, find(replace(field, z=0.3 + 0.01 * mock.truth)).labels).ari > 0.99
+    assert score(mock.truth, find(field.with_columns(z=0.3 + 0.01 * mock.truth)).labels).ari > 0.99
 
 
 @pytest.mark.parametrize("no_z", [False, True])
@@ -163,7 +167,7 @@ def test_surface_density_is_blind_to_edges(size):
 
 def test_a_large_catalog_is_learned_from_patches():
     vectors = drawn(field_fraction=1, galaxies=300_000)[1].vectors
-    assert 0.6 < Patches.within(vectors).sum() / LEARNING_GALAXIES < 1.2
+    assert 0.6 < in_patches(vectors, LEARNING_GALAXIES).sum() / LEARNING_GALAXIES < 1.2
 
 
 def test_des_from_positions_alone():
@@ -246,29 +250,33 @@ def test_small_groups_are_not_thinned_away_beside_a_giant():
     assert score(truth, find(catalog).labels).f1 > 0.9
 
 
+def searched(field, population):
+    return Blocks(field).search(partial(Finder().label, model=population), population.margin)
+
+
 def search_in_blocks_of(size, monkeypatch):
     for name in ("FEWEST_GALAXIES", "MOST_GALAXIES"):
-        monkeypatch.setattr(f"cluster_cli.methods.find.blocks.{name}", size)
-    monkeypatch.setattr("cluster_cli.methods.find.blocks._CRAMPED", 0)
+        monkeypatch.setattr(f"cluster_cli.parts.blocks.{name}", size)
+    monkeypatch.setattr("cluster_cli.parts.blocks._CRAMPED", 0)
 
 
 @pytest.mark.parametrize("size", [(2, 1), (60, 40)])
 def test_blocks_agree_with_one_piece_at_any_thread_count(size, monkeypatch):
     field = drawn(clusters=60, richness=(20, 80), size=size, radius=size[1])[1]
     population = learned(field)
-    whole = Finder().label(field, population).ranked()
+    whole = searched(field, population).ranked()
     search_in_blocks_of(800, monkeypatch)
-    in_blocks = Finder().label(field, population).ranked()
+    in_blocks = searched(field, population).ranked()
     assert in_blocks.n_clusters == whole.n_clusters
     assert adjusted_rand_score(whole.labels, in_blocks.labels) > 0.995
     assert np.mean(np.abs(in_blocks.membership - whole.membership) > 0.05) < 0.01
     assert np.sort(in_blocks.cluster_columns[0].values) == pytest.approx(np.sort(whole.cluster_columns[0].values), 0.05)
     with using_threads(1):
-        assert np.array_equal(Finder().label(field, population).ranked().labels, in_blocks.labels)
+        assert np.array_equal(searched(field, population).ranked().labels, in_blocks.labels)
 
 
 def test_a_block_widens_its_margin_for_a_cluster_that_crosses_it(usual, monkeypatch):
     _, field, whole = usual
     population = replace(learned(field), margin=0.02)
     search_in_blocks_of(1000, monkeypatch)
-    assert adjusted_rand_score(whole.labels, Finder().label(field, population).labels) > 0.98
+    assert adjusted_rand_score(whole.labels, searched(field, population).labels) > 0.98

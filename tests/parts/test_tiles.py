@@ -9,10 +9,11 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 from sklearn.metrics import adjusted_rand_score
 
-from cluster_cli.sky.sphere import chord, normalised, unit_vectors
-from cluster_cli.run import field
-from cluster_cli.parts.tiles import analysis, gathering, healpix, sums, survey
+from cluster_cli.catalog.source import Source
+from cluster_cli.parts.tiles import clustering, gathering, healpix, sorting, survey
 from cluster_cli.parts.tiles.scratch import scratch_folder
+from cluster_cli.run import analysis
+from cluster_cli.sky.sphere import chord, normalised, unit_vectors
 from tests.support import partition, real_catalog
 from tests.survey_support import assert_same_in_parts, facts_of, mock_table
 
@@ -20,7 +21,7 @@ from tests.survey_support import assert_same_in_parts, facts_of, mock_table
 @pytest.fixture
 def small_tasks(monkeypatch):
     """Catalogs of thousands are then read, split and gathered in pieces, as those of millions are."""
-    for module in (analysis, gathering, sums, survey):
+    for module in (clustering, gathering, sorting, survey):
         monkeypatch.setattr(module, "TASK_GALAXIES", 700)
 
 
@@ -83,14 +84,14 @@ def test_k_means_restarts_on_the_same_sample_in_parts(run, catalog, small_tasks,
 
 
 def test_the_automatic_bandwidth_of_a_sampled_catalog_is_that_of_one_piece(run, catalog, monkeypatch):
-    for module in ("methods.meanshift.scale", "survey.tiles.climbs"):
+    for module in ("methods.meanshift.scale", "methods.meanshift.method"):
         monkeypatch.setattr(f"cluster_cli.{module}.SAMPLE", 1000)
     whole, tiled = assert_same_in_parts(run, ("meanshift", catalog), TILES)
     assert tiled["parameters"] == whole["parameters"]
 
 
 def test_margins_grow_to_hold_a_long_climb(run, monkeypatch):
-    monkeypatch.setattr("cluster_cli.parts.tiles.climbs._FIRST_MARGINS", {"gaussian": 1})
+    monkeypatch.setattr("cluster_cli.methods.meanshift.tiles.FIRST_MARGINS", {"gaussian": 1})
     Table({"RA": 10 + 2 * np.linspace(0, 1, 600) ** 2, "DEC": np.zeros(600)}).write("ridge.fits")
     _, tiled = assert_same_in_parts(run, ("meanshift", "ridge.fits", "--bandwidth", 0.02), TILES, rtol=1e-6)
     assert tiled["n_clusters"] == 1
@@ -131,8 +132,7 @@ def test_fof_on_a_real_survey(run):
 
 
 def test_a_cluster_too_large_for_a_task_is_measured_in_shares(run, catalog, small_tasks, monkeypatch):
-    for module in (analysis, gathering):
-        monkeypatch.setattr(module, "LARGEST_WHOLE", 1400)
+    monkeypatch.setattr(gathering, "LARGEST_WHOLE", 1400)
     (whole,) = facts_of(run("mst", catalog, "--length", 0.1, "--json"))
     (tiled,) = facts_of(run("mst", catalog, "--length", 0.1, "--json", "--out-dir", "parts", *TILES))
     one, other = Table.read(whole["summary"])[0], Table.read(tiled["summary"])[0]
@@ -191,7 +191,7 @@ def test_what_cannot_be_split_says_so(run, catalog, command, cause):
 
 
 def test_a_catalog_beyond_memory_is_tiled_unasked_or_refused(run, catalog, monkeypatch):
-    monkeypatch.setattr(field, "exceeds_memory", lambda size: size > 100_000)
+    monkeypatch.setattr(analysis, "exceeds_memory", lambda size: size > 100_000)
     assert "n_tiles" in facts_of(run("mst", catalog, "--length", "1arcmin", "--json"))[0]
     assert "would not fit in memory" in facts_of(run("gap", catalog, "--json"), 1)[0]["error"]
 
@@ -223,14 +223,14 @@ with scratch_folder(pathlib.Path("field.mst.summary.ecsv")):
 
 
 def test_tiles_are_widened_rather_than_countless(run, catalog, small_tasks, monkeypatch):
-    monkeypatch.setattr(survey, "MOST_TILES", 30)
+    monkeypatch.setattr(sorting, "MOST_TILES", 30)
     command = "mst", catalog, "--length", "1arcmin"
     _, tiled = assert_same_in_parts(run, command, ("--tile-size", "0.001arcsec", "--jobs", 1))
     assert 4 < tiled["n_tiles"] <= 30 and "--tile-size" in " ".join(tiled["notes"])
 
 
 def test_find_on_tiles_agrees_with_one_piece(run, monkeypatch):
-    monkeypatch.setattr("cluster_cli.methods.find.galaxies.LEARNING_GALAXIES", 2000)
+    monkeypatch.setattr("cluster_cli.methods.find.LEARNING_GALAXIES", 2000)
     mock_table(4000, size=(6, 0.3), ra=0.0, dec=0.0).write("strip.fits")
     (whole,) = facts_of(run("find", "strip.fits", "--json"))
     (tiled,) = facts_of(run("find", "strip.fits", "--json", "--out-dir", "parts", "--tile-size", 2, "--jobs", 1))
@@ -247,3 +247,10 @@ def test_a_giant_cluster_is_the_same_on_tiles(run):
     Table({"RA": ra % 360, "DEC": dec, "Z": z}).write("giant.fits")
     whole, tiled = assert_same_in_parts(run, ("find", "giant.fits"), ("--tile-size", 0.3, "--jobs", 1))
     assert tiled["n_tiles"] > 3 and whole["n_clusters"] == 1 and whole["n_field"] < 120
+
+
+def test_a_packed_input_is_unpacked_once(run, small_tasks, monkeypatch):
+    mock_table(3000).write("field.fits.gz")
+    unpacked, calls = Source._unpacked, []
+    monkeypatch.setattr(Source, "_unpacked", lambda *arguments: (calls.append(1), unpacked(*arguments))[1])
+    assert run("mst", "field.fits.gz", "--length", "1arcmin", *TILES).exit_code == 0 and len(calls) == 1

@@ -4,13 +4,13 @@ from astropy.wcs import WCS
 from matplotlib.collections import LineCollection
 from scipy.spatial import Delaunay
 
-from cluster_cli.run.labelled import view_of_groups
 from cluster_cli.methods.gmm import GaussianMixture
 from cluster_cli.report.colours import cluster_colours
 from cluster_cli.report.figures import page, panels, scene
 from cluster_cli.report.figures.charts import Hammer, Stereographic, chart_of
 from cluster_cli.report.summary import summarise
 from cluster_cli.report.view import View
+from cluster_cli.run.labelled import view_of_groups
 from cluster_cli.sky.field import SkyField
 from cluster_cli.sky.mock import MockSettings, mock_catalog
 from cluster_cli.sky.sphere import ra_dec, unit_vectors

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from cluster_cli.errors import UsageError
-from cluster_cli.run.labelled import view_of_groups
 from cluster_cli.report.regions import write_regions
+from cluster_cli.run.labelled import view_of_groups
 from cluster_cli.sky.field import SkyField, TableField
 
 

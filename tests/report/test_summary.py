@@ -5,9 +5,10 @@ from astropy.coordinates import SkyCoord
 from astropy.cosmology import Planck18
 
 from cluster_cli.kernels.threads import using_threads
-from cluster_cli.methods.base import Clustering
+from cluster_cli.methods.clustering import Clustering
 from cluster_cli.report.grouped import Grouped
-from cluster_cli.report.summary import SCHEMA, summarise
+from cluster_cli.report.measures import MEASURES
+from cluster_cli.report.summary import summarise
 from cluster_cli.sky.field import SkyField, TableField
 
 C = 299_792.458
@@ -51,7 +52,7 @@ def test_a_cluster_measures_the_same_among_many_as_alone_at_any_thread_count():
     for label in (0, 1, 2, 3, 4000, len(sizes) - 1):
         own = labels == label
         alone = summary_of(field.take(own), np.zeros(sizes[label], int))
-        for name in SCHEMA.keys() - {"ID", "EDGE"}:
+        for name in MEASURES.keys() - {"ID", "EDGE"}:
             np.testing.assert_allclose(table[name][label], alone[name][0], rtol=1e-9, err_msg=name)
         centre = SkyCoord(table["RA"][label], table["DEC"][label], unit="deg")
         separations = centre.separation(SkyCoord(ra[own], dec[own], unit="deg")).deg
@@ -104,8 +105,8 @@ def test_only_the_cluster_at_the_edge_is_flagged(size):
 
 def test_no_clusters_and_plain_columns_keep_the_schema():
     empty = summary_of(SkyField.of(np.arange(3.0), np.zeros(3), np.full(3, 0.1)), [-1] * 3)
-    assert [len(empty[name]) for name in SCHEMA] == [0] * len(SCHEMA)
+    assert [len(empty[name]) for name in MEASURES] == [0] * len(MEASURES)
     table = summary_of(TableField.of(np.array([[0.0, 0], [2, 40], [9, 9]]), ("x", "Z"), "range"), [0, 0, -1])
-    assert list(table)[: len(SCHEMA)] == list(SCHEMA)
+    assert list(table)[: len(MEASURES)] == list(MEASURES)
     np.testing.assert_allclose(table["SEP"], [*[np.hypot(1 / 9, 20 / 40)] * 2, np.nan])
     np.testing.assert_allclose([table["CENTRE_x"][0], table["CENTRE_Z"][0]], [1, 20])

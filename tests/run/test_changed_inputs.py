@@ -8,11 +8,10 @@ import numpy as np
 import pytest
 from astropy.table import Table
 
-from cluster_cli import api, comparison, pipeline
 from cluster_cli.catalog import source
 from cluster_cli.errors import ClusterError
 from cluster_cli.methods.kmeans import KMeans
-from cluster_cli.run import field
+from cluster_cli.run import analysis, api, comparison, single
 from tests.survey_support import statuses
 
 MST = "mst", "--length", "3arcmin", "--out-dir", "out", "--json"
@@ -56,7 +55,7 @@ def assert_nothing_written(result):
 
 
 @pytest.mark.parametrize("change", [renamed, rewritten])
-@pytest.mark.parametrize("moment", [(field, "_analysed"), (pipeline, "write_labelled")])
+@pytest.mark.parametrize("moment", [(single, "run"), (analysis, "write_labelled")])
 @pytest.mark.parametrize("words", [(), ("--resume",), ("--group-by", "HALF"), ("--tile-size", "1deg", "--jobs", 1)])
 @pytest.mark.parametrize("ending", ["fits", "npy", "parquet"])
 def test_a_changed_input_fails_the_run(run, monkeypatch, change, moment, words, ending):
@@ -69,7 +68,7 @@ def test_a_changed_input_fails_the_run(run, monkeypatch, change, moment, words, 
 @pytest.mark.parametrize("ending", ["fits", "npy", "parquet"])
 def test_an_input_emptied_during_the_fit_is_named_as_the_cause(run, monkeypatch, ending):
     write(f"old.{ending}", 1)
-    before(monkeypatch, field, "staged", lambda: emptied(None, f"old.{ending}"))
+    before(monkeypatch, single, "staged", lambda: emptied(None, f"old.{ending}"))
     assert_nothing_written(run(*MST, f"old.{ending}"))
 
 
@@ -78,14 +77,14 @@ def test_a_part_replaced_or_added_fails_the_run(run, monkeypatch, part):
     for seed, path in enumerate(["parts/1.parquet", "linked/2.parquet", "new.parquet"]):
         write(path, seed)
     Path("parts/more").symlink_to("../linked")
-    before(monkeypatch, field, "_analysed", lambda: renamed("new.parquet", part))
+    before(monkeypatch, single, "run", lambda: renamed("new.parquet", part))
     assert_nothing_written(run(*MST, "parts"))
 
 
 def test_compare_fails_too(run, monkeypatch):
     write("old.fits", 1)
     write("new.fits", 2)
-    before(monkeypatch, comparison, "load", lambda: renamed("new.fits", "old.fits"))
+    before(monkeypatch, comparison, "read_field", lambda: renamed("new.fits", "old.fits"))
     assert_nothing_written(run("compare", "old.fits", "--truth", "HALF", "--methods", "mst", "--out-dir", "out"))
 
 
@@ -99,5 +98,5 @@ def test_the_python_call_fails_too(run, monkeypatch):
 
 def test_a_log_in_the_folder_is_no_change(run, monkeypatch):
     write("parts/1.parquet", 1)
-    before(monkeypatch, field, "_analysed", Path("parts/run.log").touch)
+    before(monkeypatch, single, "run", Path("parts/run.log").touch)
     assert statuses(run(*MST, "parts")) == ["done"]

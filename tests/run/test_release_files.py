@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from astropy.table import Table
 
-from cluster_cli import __version__, analysis
-from cluster_cli.run import evidence, resuming
+from cluster_cli import __version__
+from cluster_cli.run import analysis, evidence, resuming
 from tests.support import DATA
 from tests.survey_support import assert_refused, statuses
 

@@ -9,9 +9,9 @@ import pytest
 from astropy.table import Table
 
 from cluster_cli.methods.mst import SpanningTree
-from cluster_cli.run import batch
-from cluster_cli.run.plan import Plan
 from cluster_cli.parts.workers import Workers
+from cluster_cli.run import batch
+from cluster_cli.run.request import Request
 from tests.survey_support import assert_refused, contents, mock_table, statuses
 
 MST = "mst", "--length", "3arcmin", "--json"
@@ -160,15 +160,15 @@ def test_a_run_stopped_between_any_two_files_resumes(run, monkeypatch, landed):
 def test_a_field_that_dask_runs_twice_replaces_only_its_own_files(run, monkeypatch):
     run_field = batch.run_field
 
-    def twice(order):
-        run_field(order)
-        order.likely_paths.summary.unlink()
-        if order.stem == "f2":
-            order.likely_paths.catalog.write_text("precious")
-        return run_field(order)
+    def twice(request):
+        run_field(request)
+        request.likely_paths.summary.unlink()
+        if request.stem == "f2":
+            request.likely_paths.catalog.write_text("precious")
+        return run_field(request)
 
     monkeypatch.setattr(batch, "run_field", twice)
-    monkeypatch.setattr(Plan, "workers", lambda plan: Workers())
+    monkeypatch.setattr(Request, "workers", lambda request: Workers())
     assert statuses(run(*MST, *NORTH, "--scheduler", "stand-in"), 1) == ["done", "failed"]
     assert Path("f2.mst.fits").read_text() == "precious"
 

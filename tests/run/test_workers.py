@@ -6,8 +6,8 @@ import pytest
 
 from cluster_cli.errors import ClusterError
 from cluster_cli.kernels.threads import available_cores, thread_count, using_threads
-from cluster_cli.run.processes import Processes
 from cluster_cli.parts.workers import DIED, Failure
+from cluster_cli.run.processes import Processes
 
 
 @pytest.fixture(scope="module")

@@ -10,13 +10,15 @@ import numpy as np
 
 from cluster_cli.kernels.threads import map_chunks
 from cluster_cli.kernels.tree import in_input_order
+from cluster_cli.methods.find.constants import LEARNING_GALAXIES
 from cluster_cli.methods.find.density import Records
 from cluster_cli.methods.find.fit import HaloFit
 from cluster_cli.methods.find.learning import first_look, learn_population
 from cluster_cli.methods.find.population import Population
 from cluster_cli.methods.find.search import Found, memberships, search
-from cluster_cli.methods.find.tracers import Patches, Tracers
+from cluster_cli.methods.find.tracers import Tracers
 from cluster_cli.sky.cosmology import Cosmology
+from cluster_cli.sky.patches import in_patches
 
 _GLANCE, _LARGEST_SAMPLE = 5000, 300_000
 _FEW_HALOES = 1 / 300  # for each galaxy: more than this are no giants, nor their pieces
@@ -37,7 +39,7 @@ class Giants:
 
     @classmethod
     def of(cls, sample: Tracers, count: int, cosmology: Cosmology) -> "Giants":
-        patches = sample[Patches.within(sample.vectors)].distinct()[0]
+        patches = sample[in_patches(sample.vectors, LEARNING_GALAXIES)].distinct()[0]
         population = learn_population(patches, first_look(patches, cosmology))
         return cls(population, search(sample, population).haloes, count / len(sample))
 

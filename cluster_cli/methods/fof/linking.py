@@ -14,7 +14,7 @@ from cluster_cli.methods.fof.density import Density
 from cluster_cli.sky.cosmology import Cosmology
 from cluster_cli.sky.field import SkyField
 from cluster_cli.sky.precision import is_photometric
-from cluster_cli.sky.sphere import CHUNK
+from cluster_cli.sky.sphere import CHUNK, arc
 
 
 def linkable(galaxies: SkyField, spectra_only: bool) -> Bools:
@@ -46,6 +46,16 @@ class LinkingRule:
         across = np.minimum(self.b0 * self.density.spacing(z), halo_radius * (1 + z))
         along = np.minimum(self.r0 * across * self.cosmology.hubble(0.0), halo_speed) * (1 + z) / hubble
         return distances, across / distances, along
+
+    def reach(self, galaxies: SkyField) -> Floats:
+        """Degrees. Two galaxies link only within the greater of their reaches."""
+        assert galaxies.z is not None
+        reach, known = np.zeros(len(galaxies.z)), galaxies.z > 0
+        reach[known] = arc(self.cylinders(galaxies.z[known])[1])
+        return reach
+
+    def reaches_beyond(self, degrees: float, galaxies: SkyField) -> Bools:
+        return self.reach(galaxies) > degrees
 
     def link(self, galaxies: SkyField) -> Ints:
         """Each galaxy's group, counting lone ones. A galaxy that is not `linkable` is alone."""

@@ -2,19 +2,22 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
 
-from cluster_cli.arrays import Rows, spread_rows
+from cluster_cli.arrays import spread_rows
 from cluster_cli.errors import ClusterError, UsageError
-from cluster_cli.methods.base import Clustering, Method
+from cluster_cli.methods.base import Method
 from cluster_cli.methods.checks import require_between
-from cluster_cli.methods.fof.constants import CALIBRATION_ROWS
+from cluster_cli.methods.clustering import Clustering
+from cluster_cli.methods.fof.constants import CALIBRATION_ROWS, MOST_FAR_REACHING
 from cluster_cli.methods.fof.density import Density
 from cluster_cli.methods.fof.linking import LinkingRule, linkable
 from cluster_cli.methods.fof.photometric import looks_photometric
+from cluster_cli.methods.survey import Tiles
 from cluster_cli.sky.field import Field, SkyField
 from cluster_cli.sky.footprint import sky_area
 
@@ -31,8 +34,9 @@ class FriendsOfFriends(Method):
 
     name: ClassVar[str] = "fof"
     models_redshifts: ClassVar[bool] = True
+    units: ClassVar = {"area": "deg2", "density": "Mpc-3"}
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         require_between("--b0", self.b0, 0.0001, 100)
         require_between("--r0", self.r0, 0.01, 10_000)
         require_between("--area", self.area, 0.000001, _WHOLE_SKY)
@@ -45,14 +49,27 @@ class FriendsOfFriends(Method):
     def fit(self, field: Field, seed: int) -> Clustering:
         assert isinstance(field, SkyField)
         n_total = len(field.points)
-        rule = self.calibrate(field.take(np.arange(n_total)[self.sample_rows(n_total)]), n_total)
+        rule = self.calibrate(field.take(spread_rows(n_total, CALIBRATION_ROWS)), n_total)
         return Clustering(rule.link(field), parameters=rule.parameters, notes=rule.notes).ranked(self.min_members)
 
-    def sample_rows(self, n_total: int) -> Rows:
-        return spread_rows(n_total, CALIBRATION_ROWS)
+    @property
+    def obstacle_to_tiles(self) -> str:
+        return ""
+
+    def fit_tiles(self, tiles: Tiles, seed: int) -> Clustering:
+        """The nearest galaxies link across degrees. Rather than set the margin, those few go to every tile."""
+        sample = tiles.sample(CALIBRATION_ROWS)
+        rule = self.calibrate(sample, tiles.count)
+        margin = float(np.quantile(rule.reach(sample), 1 - min(0.01, MOST_FAR_REACHING / tiles.count)))
+        groups = tiles.link(rule.link, margin, self.min_members, partial(rule.reaches_beyond, margin))
+        return replace(groups, parameters=rule.parameters, notes=rule.notes).ranked(self.min_members)
+
+    def options(self) -> dict[str, Any]:
+        """A table of densities has no file to name; the parameters hold it."""
+        return super().options() | ({"density": "TABLE"} if np.ndim(np.asarray(self.density)) else {})
 
     def calibrate(self, sample: SkyField, n_total: int) -> LinkingRule:
-        """The rule for a survey of `n_total` galaxies, from its `sample_rows`."""
+        """The rule for a survey of `n_total` galaxies, from a sample of them."""
         if sample.z is None or not np.any(known := sample.z > 0):
             raise ClusterError(
                 "fof needs redshifts above zero and there are none; name their column with --z or --cz, "

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cluster_cli.arrays import Floats, Ints
-from cluster_cli.methods.base import Method, cluster_means
+from cluster_cli.methods.base import Method
+from cluster_cli.methods.clustering import cluster_means
 from cluster_cli.methods.kmeans import KMeans
 from cluster_cli.methods.kmeans.constants import SETTLED
 from cluster_cli.methods.kmeans.fitting import Lloyd

@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from cluster_cli.arrays import Floats, Ints
 from cluster_cli.catalog.schema import Column, Columns
 from cluster_cli.kernels.threads import thread_map
-from cluster_cli.methods.base import Clustering, Method
+from cluster_cli.methods.base import Method
 from cluster_cli.methods.checks import count_distinct, require_between, require_choice
+from cluster_cli.methods.clustering import Clustering
 from cluster_cli.methods.gap.constants import (
     DEFAULT_K_LIMIT,
     MOST_DEFAULT_RESTARTS,
@@ -22,7 +24,7 @@ from cluster_cli.methods.gap.pair_distances import METRICS
 from cluster_cli.methods.gap.ranges import MAX_K, around, default_ends, k_grid
 from cluster_cli.methods.gap.references import SHAPES, Randoms, Sampler, reference_sampler
 from cluster_cli.methods.gap.rules import DEFAULT_RULE, RULES, Curve
-from cluster_cli.sky.field import Field, SkyField
+from cluster_cli.sky.field import Field
 
 MAX_REFERENCES, MAX_RESTARTS = 10_000, 1000
 
@@ -40,7 +42,7 @@ class Gap(Method):
 
     name = "gap"
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         require_between("--k-max", self.k_max, 1, MAX_K)
         require_between("--references", self.references, 1, MAX_REFERENCES)
         require_between("--restarts", self.restarts, 1, MAX_RESTARTS)
@@ -76,6 +78,9 @@ class Gap(Method):
             statistics={"picks": picks, "still_rising": answer is None},
             notes=(*self._notes(picks, answer, k, len(field.points)), *labelled.notes),
         )
+
+    def options(self) -> dict[str, Any]:
+        return super().options() | ({"reference": self.reference.name} if isinstance(self.reference, Randoms) else {})
 
     def curve(self, field: Field, seed: int) -> Curve:
         points = field.points
@@ -121,7 +126,7 @@ class Gap(Method):
         return Curve(ks, log_w[0], log_w[1:])
 
     def _reference(self, field: Field) -> str | Randoms:
-        return self.reference or ("hull" if isinstance(field, SkyField) else "pca")
+        return self.reference or ("hull" if field.is_sky else "pca")
 
     def _restarts(self, field: Field) -> int:
         """The same for data and references: more starts for the data alone would pass for clustering."""

@@ -26,8 +26,7 @@ class Randoms:
 
 def reference_sampler(field: Field, reference: str | Randoms) -> Sampler:
     """Draws points in the field's space."""
-    is_sky = isinstance(field, SkyField)
-    points = field.points[:, : field.projection.dimensions] if isinstance(field, SkyField) else field.points
+    points = field.points if field.line_of_sight_scale is None else field.points[:, :-1]
     if isinstance(reference, Randoms):
         draw = _from_randoms(field, reference)
     elif reference == "hull":
@@ -37,7 +36,7 @@ def reference_sampler(field: Field, reference: str | Randoms) -> Sampler:
     elif reference == "pca":
         draw = _box(points, np.linalg.eigh(np.atleast_2d(np.cov(points.T, bias=True)))[1])
     else:
-        draw = _box(points, _tightest_axes(points) if is_sky else np.eye(points.shape[1]))
+        draw = _box(points, _tightest_axes(points) if field.is_sky else np.eye(points.shape[1]))
     return draw if points.shape == field.points.shape else _with_line_of_sight(draw, field.points[:, -1])
 
 

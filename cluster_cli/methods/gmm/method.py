@@ -3,16 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from cluster_cli import progress
-from cluster_cli.arrays import Floats, Ints, Rows, spread_rows
+from cluster_cli.arrays import Floats, Ints, spread_rows
 from cluster_cli.catalog.schema import Columns
 from cluster_cli.errors import ClusterError, UsageError
-from cluster_cli.kernels.tree import build_tree
-from cluster_cli.methods.base import Clustering, Method, rank_by_size
+from cluster_cli.kernels.tree import Tree, build_tree
+from cluster_cli.methods.base import Method
 from cluster_cli.methods.checks import require_between, require_choice, require_distinct
+from cluster_cli.methods.clustering import Clustering
 from cluster_cli.methods.gmm import bayesian
 from cluster_cli.methods.gmm.constants import (
     CLEAR_COUNT,
@@ -26,13 +28,14 @@ from cluster_cli.methods.gmm.constants import (
     STRONG_EVIDENCE,
 )
 from cluster_cli.methods.gmm.em import Expectation, finish, step
-from cluster_cli.methods.gmm.expectation import BLOCK, weighted_sums
+from cluster_cli.methods.gmm.expectation import BLOCK, Gaussians, Sums, weighted_sums
 from cluster_cli.methods.gmm.grid import CRITERIA, Grid, GridCell, bic
 from cluster_cli.methods.gmm.mixture import MODELS, Space
 from cluster_cli.methods.gmm.modes import Modes, merged_modes
 from cluster_cli.methods.gmm.search import Search
 from cluster_cli.methods.gmm.solution import Solution
-from cluster_cli.sky.field import Field, SkyField
+from cluster_cli.methods.survey import Tiles
+from cluster_cli.sky.field import Field
 from cluster_cli.sky.footprint import MAX_HULL_DIMENSIONS, footprint
 
 MAX_COMPONENTS = 50_000
@@ -73,7 +76,7 @@ class GaussianMixture(Method):
 
     name = "gmm"
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         least, most = self.k_range
         require_between("-k", least, 1, MAX_COMPONENTS)
         require_between("-k", most, 1, bayesian.MAX_COMPONENTS if self.bayesian and self.k else MAX_COMPONENTS)
@@ -101,31 +104,62 @@ class GaussianMixture(Method):
         n = len(field.points)
         self._require_room(n, self.k_range[0])
         require_distinct(field.points, self.k_range[0])
-        tree = build_tree(field.points, BLOCK)
-        sample = replace(field, points=field.points[self.sample_rows(n)])
+        tree = _tree(field)
+        sample = field.take(spread_rows(n, self.sample_size))
         outcome = self.solve(sample, n, partial(weighted_sums, tree), seed)
         solution = outcome.solution
         self._require_room(n, solution.fit.mixture.k)
         clustering = solution.clustering(tree)
         shares = solution.responsibilities(tree) if self.responsibilities else None
         del tree  # Ranking needs its room.
-        ranked_groups = rank_by_size(clustering.labels)
-        clustering = outcome.reported(clustering.ranked(), field, ranked_groups)
+        ranked_groups = clustering.by_size()
+        clustering = outcome.reported(clustering.keeping(ranked_groups), field, ranked_groups)
         if shares is None:
             return clustering
         return replace(
             clustering, galaxy_tables={"responsibilities": solution.responsibility_columns(shares, ranked_groups)}
         )
 
-    def sample_rows(self, n: int) -> Rows:
-        """The rows that the search sees."""
+    @property
+    def obstacle_to_tiles(self) -> str:
+        return "--bayesian" if self.bayesian else "--responsibilities" if self.responsibilities else ""
+
+    @property
+    def obstacle_to_groups(self) -> str:
+        return "--responsibilities has a column for each component" if self.responsibilities else ""
+
+    def fit_tiles(self, tiles: Tiles, seed: int) -> Clustering:
+        """Each round, every part sums its statistics and the mixture is updated from them all."""
+        sample = tiles.sample(self.sample_size)
+        require_distinct(sample.points, self.k_range[0])
+        on_parts = tiles.indexed(_tree)
+
+        def expect(gaussians: Gaussians) -> Sums:
+            likelihoods, certainties, products = zip(*on_parts(partial(_sums, gaussians)), strict=True)
+            return Sums(sum(likelihoods), sum(certainties), np.asarray(sum(products)))
+
+        outcome = self.solve(sample, tiles.count, expect, seed)
+        groups = tiles.assign(partial(_likeliest, outcome.solution))
+        return outcome.reported(groups.ranked(), sample, groups.by_size())
+
+    def options(self) -> dict[str, Any]:
+        options = super().options()
+        if isinstance(self.k, tuple):
+            options["k"] = "{}:{}".format(*self.k)
+        return {
+            "model" if name == "models" else name: value
+            for name, value in options.items()
+            if name != "responsibilities"
+        }
+
+    @property
+    def sample_size(self) -> int:
+        """Of the rows that the search sees."""
         least, most = self.k_range
-        return spread_rows(
-            n, min(max(GIVEN_K_ROWS, ROWS_PER_COMPONENT * most), SEARCH_ROWS) if least == most else SEARCH_ROWS
-        )
+        return min(max(GIVEN_K_ROWS, ROWS_PER_COMPONENT * most), SEARCH_ROWS) if least == most else SEARCH_ROWS
 
     def solve(self, sample: Field, n: int, expect: Expectation, seed: int) -> Outcome:
-        """Fit a catalog of `n` galaxies, given the `points` of its `sample_rows` and the E step over all of it."""
+        """Fit a catalog of `n` galaxies, given a `sample` of them and the E step over all of it."""
         with progress.task("Trying mixtures") as advance:
             search = self._search(sample, np.random.default_rng(seed), advance)
             best = search.winner()
@@ -167,7 +201,7 @@ class GaussianMixture(Method):
         return Outcome(solution, search.grid.table(), parameters, statistics, tuple(self._notes(search, solution, n)))
 
     def _finds_clusters(self, field: Field) -> bool:
-        return self.k is None and isinstance(field, SkyField)
+        return self.k is None and field.is_sky
 
     def _search(self, sample: Field, rng: np.random.Generator, advance: progress.Advance) -> Search:
         """A search whose pilot model has been fitted, with a background or without."""
@@ -178,7 +212,7 @@ class GaussianMixture(Method):
         models = tuple(model for model in MODELS if model in self.models)
         if self.bayesian:
             models, least, most = models[-1:], 1, min(most, bayesian.MAX_COMPONENTS)
-        plain = Space.of(points, sample.is_curved, one_unit=isinstance(sample, SkyField))
+        plain = Space.of(points, sample.is_curved, one_unit=sample.is_sky)
         if self.background and plain.flatness:
             raise ClusterError("the galaxies cover no area for a background to fill; leave out --background")
 
@@ -227,8 +261,20 @@ class GaussianMixture(Method):
             yield "The fit was stopped while its likelihood still crept up."
 
 
+def _tree(field: Field) -> Tree:
+    return build_tree(field.points, BLOCK)
+
+
+def _sums(gaussians: Gaussians, tree: Tree) -> Sums:
+    return weighted_sums(tree, gaussians)
+
+
+def _likeliest(solution: Solution, field: Field) -> Clustering:
+    return solution.clustering(_tree(field))
+
+
 def _with_background(space: Space, field: Field) -> Space:
     if field.points.shape[1] > MAX_HULL_DIMENSIONS:
         return replace(space, volume=float(np.ptp(field.points, axis=0).prod()))
-    has_line_of_sight = isinstance(field, SkyField) and field.line_of_sight_scale is not None
+    has_line_of_sight = field.line_of_sight_scale is not None
     return replace(space, volume=footprint(field).volume, has_line_of_sight=has_line_of_sight)

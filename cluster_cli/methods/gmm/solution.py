@@ -7,7 +7,7 @@ import numpy as np
 from cluster_cli.arrays import Bools, Floats, Ints
 from cluster_cli.catalog.schema import FIELD_GALAXY, ID_CLUSTER, Column, Columns
 from cluster_cli.kernels.tree import Tree
-from cluster_cli.methods.base import Clustering, position_columns
+from cluster_cli.methods.clustering import Clustering, position_columns
 from cluster_cli.methods.gmm.constants import POOLED
 from cluster_cli.methods.gmm.em import MixtureFit
 from cluster_cli.methods.gmm.expectation import Shares, map_shares
@@ -114,7 +114,7 @@ _MODE = Column("MODE", np.empty(0), "", "meta.id", "Peak of the density, highest
 
 def _positions(field: Field, points: Floats) -> Columns:
     """A table's columns are named as in the summary, since one of them may well be PA or WEIGHT."""
-    prefix = "" if isinstance(field, SkyField) else "CENTRE_"
+    prefix = "" if field.is_sky else "CENTRE_"
     return [replace(column, name=prefix + column.name) for column in position_columns(field, points)]
 
 

@@ -1,14 +1,20 @@
 """The settings of `kmeans`: restarts compete on a sample, and the best is finished on every galaxy."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import methodcaller
 
 import numpy as np
 
-from cluster_cli.arrays import Floats, Ints, Rows, spread_rows
-from cluster_cli.methods.base import Clustering, Method
+from cluster_cli import progress
+from cluster_cli.arrays import Floats, Ints, spread_rows
+from cluster_cli.methods.base import Method
 from cluster_cli.methods.checks import require_between, require_distinct
-from cluster_cli.methods.kmeans.constants import MAX_ITERATIONS, RESTART_ROWS, RESTART_ROWS_PER_CENTRE
-from cluster_cli.methods.kmeans.fitting import KMeansFit, Lloyd
+from cluster_cli.methods.clustering import Clustering
+from cluster_cli.methods.kmeans.constants import MAX_ITERATIONS, RESTART_ROWS, RESTART_ROWS_PER_CENTRE, STILL
+from cluster_cli.methods.kmeans.fitting import KMeansFit, Lloyd, descend, descend_with_momentum
+from cluster_cli.methods.kmeans.lloyd import INERTIA
+from cluster_cli.methods.survey import OVERVIEW, Tiles
 from cluster_cli.sky.field import Field
 
 MAX_RESTARTS = 10_000
@@ -21,19 +27,41 @@ class KMeans(Method):
 
     name = "kmeans"
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         require_between("-k", self.k, 1)
         require_between("--restarts", self.restarts, 1, MAX_RESTARTS)
 
     def fit(self, field: Field, seed: int) -> Clustering:
         lloyd = Lloyd(field.points)
-        sample = field.points[self.sample_rows(len(field.points))]
+        sample = field.points[spread_rows(len(field.points), self.sample_size)]
         fit = lloyd.finish(self.start(sample, seed, lloyd if len(sample) == len(field.points) else None))
         return self.describe(lloyd.labels(fit.centres), fit).ranked()
 
-    def sample_rows(self, n: int) -> Rows:
-        """The rows on which the restarts compete."""
-        return spread_rows(n, max(RESTART_ROWS, RESTART_ROWS_PER_CENTRE * self.k))
+    @property
+    def obstacle_to_tiles(self) -> str:
+        return ""
+
+    def fit_tiles(self, tiles: Tiles, seed: int) -> Clustering:
+        """Each round, every part sums its statistics and the centres are updated from them all."""
+        centres = tiles.on_sample(partial(self._start_on, seed), self.sample_size, "Restarts")
+        on_parts = tiles.indexed(_lloyd)
+        still = STILL * float(tiles.sample(OVERVIEW).points.var(axis=0).mean())
+        with progress.task("Iterating") as advance:
+
+            def tally_at(centres: Floats) -> Floats:
+                advance(1)
+                return np.asarray(sum(on_parts(methodcaller("tally", centres))))
+
+            centres = descend_with_momentum(tally_at, centres, still)
+            tally, taken = descend(tally_at, centres, MAX_ITERATIONS, still)
+        fit = KMeansFit(centres, float(tally[:, INERTIA].sum()), taken, taken < MAX_ITERATIONS)
+        assigned = tiles.assign(partial(_nearest, centres))
+        return replace(self.describe(assigned.labels, fit), fragments=assigned.fragments).ranked()
+
+    @property
+    def sample_size(self) -> int:
+        """Of the rows on which the restarts compete."""
+        return max(RESTART_ROWS, RESTART_ROWS_PER_CENTRE * self.k)
 
     def start(self, sample: Floats, seed: int, lloyd: Lloyd | None = None) -> Floats:
         """The centres of the best restart. `lloyd` is the sample's, if that is at hand."""
@@ -50,3 +78,14 @@ class KMeans(Method):
             statistics={"inertia": fit.inertia},
             notes=() if fit.converged else (f"The centres still crept after {MAX_ITERATIONS:,} iterations.",),
         )
+
+    def _start_on(self, seed: int, sample: Field) -> Floats:
+        return self.start(sample.points, seed)
+
+
+def _lloyd(field: Field) -> Lloyd:
+    return Lloyd(field.points)
+
+
+def _nearest(centres: Floats, field: Field) -> Clustering:
+    return Clustering(Lloyd(field.points).labels(centres))

@@ -10,7 +10,7 @@ from cluster_cli import progress
 from cluster_cli.arrays import Floats, Ints
 from cluster_cli.kernels.threads import thread_map
 from cluster_cli.kernels.tree import build_tree
-from cluster_cli.methods.base import Clustering
+from cluster_cli.methods.clustering import Clustering
 from cluster_cli.methods.meanshift.ascent import Ascent, AscentBuilder
 from cluster_cli.methods.meanshift.constants import KERNELS
 from cluster_cli.methods.meanshift.dense_cells import DenseCells

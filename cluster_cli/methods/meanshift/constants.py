@@ -79,3 +79,5 @@ KERNELS = {
         stages=(Stage(), Stage()),
     ),
 }
+
+FIRST_MARGINS = {"gaussian": 20, "flat": 10}  # of a tile, in bandwidths: few climbs need it widened

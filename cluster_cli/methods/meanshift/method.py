@@ -1,21 +1,26 @@
 """Mean shift as a method: choose a bandwidth, climb, and label by basin."""
 
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
 from cluster_cli.arrays import Floats
 from cluster_cli.catalog.schema import Columns
-from cluster_cli.methods.base import Clustering, Method
+from cluster_cli.methods.base import Method
 from cluster_cli.methods.checks import require_between, require_choice
+from cluster_cli.methods.clustering import Clustering
 from cluster_cli.methods.meanshift.ascent import Ascent
 from cluster_cli.methods.meanshift.basins import ascend, find_basins
-from cluster_cli.methods.meanshift.constants import KERNELS, MAX_STEPS
+from cluster_cli.methods.meanshift.constants import EXACT_UP_TO, KERNELS, MAX_STEPS, SAMPLE
 from cluster_cli.methods.meanshift.coverage import SHARES, Coverage
 from cluster_cli.methods.meanshift.kde import Smoothing
 from cluster_cli.methods.meanshift.scale import WholeCatalog, automatic_bandwidth, field_size
-from cluster_cli.sky.field import Field, TableField
-from cluster_cli.sky.lengths import Length
+from cluster_cli.methods.meanshift.tiles import ascend_in_tiles, count_in_tiles
+from cluster_cli.methods.survey import Tiles
+from cluster_cli.sky.field import Field
+from cluster_cli.sky.lengths import LENGTH, Length
 
 AUTO, SELF_COVERAGE = "auto", "self-coverage"
 
@@ -36,8 +41,9 @@ class MeanShift(Method):
     min_members: int = 1
 
     name = "meanshift"
+    units: ClassVar = {"bandwidth": LENGTH}
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         require_choice("--kernel", self.kernel, tuple(KERNELS))
         require_between("--min-members", self.min_members, 1)
         if self.bandwidth not in (None, AUTO, SELF_COVERAGE):
@@ -48,7 +54,7 @@ class MeanShift(Method):
         return ("coverage",) if self.bandwidth == SELF_COVERAGE else ()
 
     def fit(self, field: Field, seed: int) -> Clustering:
-        if self.bandwidth != SELF_COVERAGE or not isinstance(field, TableField):
+        if self.bandwidth != SELF_COVERAGE or field.is_sky:
             return self._fit(field)
         ranges = _ranges(field.points)
         result = self._fit(replace(field, points=field.points / ranges))
@@ -60,6 +66,21 @@ class MeanShift(Method):
             parameters={**result.parameters, "column_ranges": ranges.tolist()},
             notes=(*result.notes, "Self-coverage scales each column by its range, as --scale range does."),
         )
+
+    @property
+    def obstacle_to_tiles(self) -> str:
+        return f"--bandwidth {SELF_COVERAGE}" if self.bandwidth == SELF_COVERAGE else ""
+
+    def fit_tiles(self, tiles: Tiles, seed: int) -> Clustering:
+        bandwidth = AUTO if self.bandwidth in (None, AUTO) else tiles.degrees(Length.parse(str(self.bandwidth)))
+        # A fragment's one label stands for many members, so small basins are dropped only once those are counted.
+        every_basin, sample = replace(self, bandwidth=bandwidth, min_members=1), tiles.sample(SAMPLE)
+        choice = every_basin.choose(sample, WholeCatalog(tiles.count, partial(count_in_tiles, tiles)))
+        smoothing = Smoothing(choice.bandwidth, self.kernel, sample.is_curved, tiles.count > EXACT_UP_TO)
+        ascent, fragments = ascend_in_tiles(tiles, smoothing)
+        modes = every_basin.label(sample, choice, ascent)
+        parameters = {**modes.parameters, "min_members": self.min_members}
+        return replace(modes, parameters=parameters, fragments=fragments).ranked(self.min_members)
 
     def choose(self, field: Field, whole: WholeCatalog | None = None) -> BandwidthChoice:
         """Given the `whole` catalog, `field` may be a sample: see `automatic_bandwidth`."""

@@ -20,7 +20,7 @@ from cluster_cli.methods.meanshift.constants import (
     SAMPLE,
 )
 from cluster_cli.methods.meanshift.pair_counts import BINS_PER_OCTAVE, PairCounter
-from cluster_cli.sky.field import Field, TableField
+from cluster_cli.sky.field import Field
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def automatic_bandwidth(field: Field, whole: WholeCatalog) -> float | None:
     places = _spread(sample, PAIR_CENTRES)
     radii = size * 2 ** np.arange(-OCTAVES, 4, 1 / BINS_PER_OCTAVE)
     counts, variances = _neighbours(places, radii, sample, whole)
-    rounding = _rounding(places) if isinstance(field, TableField) else 0.0
+    rounding = 0.0 if field.is_sky else _rounding(places)
     widths = radii[(radii >= max(radii[counts.any(axis=0).argmax()], rounding)) & (radii <= 2 * size)]
 
     u = (radii[:, None] / widths) ** 2

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cluster_cli.arrays import Bools, Floats, Ints, spread_rows
+from cluster_cli.arrays import Bools, Floats, Ints, RowNumbers, spread_rows
 from cluster_cli.catalog.schema import FIELD_GALAXY
-from cluster_cli.kernels.components import RowNumbers, connected_components, edges_parting
+from cluster_cli.kernels.components import connected_components, edges_parting
 from cluster_cli.kernels.neighbours import nearest
 from cluster_cli.kernels.threads import map_chunks
 from cluster_cli.kernels.tree import Tree, build_tree
-from cluster_cli.methods.base import cluster_means
+from cluster_cli.methods.clustering import cluster_means
 from cluster_cli.methods.mst.constants import (
     CLOSEST,
     HARMLESS_REPEATS,
@@ -22,14 +22,14 @@ from cluster_cli.methods.mst.constants import (
 from cluster_cli.methods.mst.short_edges import ascending
 from cluster_cli.methods.mst.spacing import LANES, mean_square_spacing
 from cluster_cli.methods.mst.watershed import watershed
-from cluster_cli.sky.field import Field, SkyField
+from cluster_cli.sky.field import Field
 
 
 def adaptive_cut(field: Field, ends: RowNumbers, lengths: Floats) -> Ints:
     """Each galaxy's cluster, or FIELD_GALAXY. Some numbers go unused."""
     if not lengths.any():
         return np.zeros(len(field.points), np.int64)
-    has_line_of_sight = isinstance(field, SkyField) and field.line_of_sight_scale is not None
+    has_line_of_sight = field.line_of_sight_scale is not None
     is_repeat = _repeats(ends, lengths)
     if is_repeat.mean() <= HARMLESS_REPEATS:
         return _TreeDensity.of(field.points, has_line_of_sight, ends, lengths).clusters()

@@ -5,18 +5,20 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from cluster_cli.arrays import Floats, Ints
+from cluster_cli.arrays import Floats, Ints, RowNumbers
 from cluster_cli.catalog.schema import Column, Columns
 from cluster_cli.errors import UsageError
-from cluster_cli.kernels.components import LEAF_SIZE, RowNumbers, connected_components, link_within
+from cluster_cli.kernels.components import LEAF_SIZE, connected_components, link_within
 from cluster_cli.kernels.tree import build_tree
-from cluster_cli.methods.base import Clustering, Method
+from cluster_cli.methods.base import Method
 from cluster_cli.methods.checks import require_between, require_distinct
+from cluster_cli.methods.clustering import Clustering
 from cluster_cli.methods.mst.adaptive import adaptive_cut
 from cluster_cli.methods.mst.centrality import centrality, web_length
 from cluster_cli.methods.mst.spanning import cut_into, spanning_tree
-from cluster_cli.sky.field import Field, SkyField
-from cluster_cli.sky.lengths import Length
+from cluster_cli.methods.survey import OVERVIEW, Tiles
+from cluster_cli.sky.field import Field
+from cluster_cli.sky.lengths import LENGTH, Length
 
 # Pairs that are exactly a length apart, as on a grid, are within it however their coordinates round.
 _INCLUSIVE = 1 + 1e-9
@@ -34,8 +36,9 @@ class SpanningTree(Method):
     centrality: bool = False
 
     name: ClassVar[str] = "mst"
+    units: ClassVar = {"length": LENGTH}
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         if sum(cut is not None for cut in (self.length, self.percentile, self.k)) > 1:
             raise UsageError("give only one of --length, --percentile and -k")
         if self.length is not None:
@@ -61,15 +64,30 @@ class SpanningTree(Method):
             labels, cut = self._cut(field, *tree)
             parameters = {**cut, "length_unit": field.length_unit, "min_members": self.smallest_cluster}
         else:
-            field = _exact(field)
+            field = field.on_sphere()
             labels, parameters = self.link(field), self.parameters(field)
         tables = {"edges": _edge_table(field, *(tree or spanning_tree(field.points)), labels)} if self.edges else {}
         clustering = Clustering(labels, tables=tables, parameters=parameters).ranked(self.smallest_cluster)
         return self._with_centrality(field, clustering, seed) if self.centrality else clustering
 
+    @property
+    def obstacle_to_tiles(self) -> str:
+        if self.length is None:
+            return "mst without --length"
+        return "--edges" if self.edges else "--centrality" if self.centrality else ""
+
+    def fit_tiles(self, tiles: Tiles, seed: int) -> Clustering:
+        degrees = tiles.degrees(Length.parse(str(self.length)))
+        resolved = replace(self, length=degrees)
+        pieces = tiles.link(resolved.link, degrees, self.smallest_cluster).ranked(self.smallest_cluster)
+        return replace(pieces, parameters=resolved.parameters(tiles.sample(OVERVIEW).take(slice(1)).on_sphere()))
+
+    def options(self) -> dict[str, Any]:
+        return {name: value for name, value in super().options().items() if name != "edges"}
+
     def link(self, field: Field) -> Ints:
         """Each galaxy's piece under `length`, lone ones too. It needs no tree, and suits any part of a survey."""
-        field = _exact(field)
+        field = field.on_sphere()
         return _friends(field.points, self._distance(field))
 
     def parameters(self, field: Field) -> dict[str, Any]:
@@ -105,10 +123,6 @@ class SpanningTree(Method):
         return replace(clustering, galaxy_columns=found.columns, parameters=parameters, notes=found.notes)
 
 
-def _exact(field: Field) -> Field:
-    return field.on_sphere() if isinstance(field, SkyField) else field
-
-
 def _friends(points: Floats, distance: float) -> Ints:
     return link_within(build_tree(points, LEAF_SIZE), distance * _INCLUSIVE)
 
@@ -119,8 +133,8 @@ def _edge_table(field: Field, ends: RowNumbers, lengths: Floats, labels: Ints) -
     a, b = np.sort(ends[order], axis=1).T.astype(np.int64)
     is_cut = (labels[a] != labels[b]) | (labels[a] < 0)
     return [
-        Column("ROW_A", a, "", "meta.record", "Catalog row of one end, from 0"),
-        Column("ROW_B", b, "", "meta.record", "Catalog row of the other end, from 0"),
+        Column("ROW_A", field.catalog_rows(a), "", "meta.record", "Catalog row of one end, from 0"),
+        Column("ROW_B", field.catalog_rows(b), "", "meta.record", "Catalog row of the other end, from 0"),
         Column("LENGTH", field.lengths(lengths[order]), field.length_unit, "pos.angDistance", "Length of the edge"),
         Column("CUT", is_cut, "", "meta.code", "Whether the cut removed the edge"),
     ]

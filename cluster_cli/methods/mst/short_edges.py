@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cluster_cli.arrays import Floats, Ints
-from cluster_cli.kernels.components import RowNumbers, find_root
+from cluster_cli.arrays import Floats, Ints, RowNumbers
+from cluster_cli.kernels.components import find_root
 from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.kernels.tree import Tree, box_distance2, distance2, is_leaf
 from cluster_cli.methods.mst.constants import MOST_NEARBY, MOST_PAIRS_A_POINT, SEARCH_RADIUS2

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cluster_cli.arrays import Floats, Ints
-from cluster_cli.kernels.components import RowNumbers, connected_components, find_root, row_type
+from cluster_cli.arrays import Floats, Ints, RowNumbers, row_type
+from cluster_cli.kernels.components import connected_components, find_root
 from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.kernels.threads import map_chunks
 from cluster_cli.kernels.tree import MAX_DEPTH, Tree, box_distance2, build_tree, distance2, is_leaf, leaves

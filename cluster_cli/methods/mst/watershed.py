@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cluster_cli.arrays import Bools, Floats, Ints
-from cluster_cli.kernels.components import EDGES_A_CALL, RowNumbers, find_root, numbered, row_type
+from cluster_cli.arrays import Bools, Floats, Ints, RowNumbers, row_type
+from cluster_cli.kernels.components import EDGES_A_CALL, find_root, numbered
 from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.methods.mst.constants import (
     ENOUGH_EVIDENCE,

@@ -9,28 +9,21 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from cluster_cli.arrays import Floats, Ints, spread_rows
+from cluster_cli.arrays import Floats, Ints
 from cluster_cli.catalog.schema import FIELD_GALAXY, ID_CLUSTER, SEP, UNUSABLE_ROW, Columns
-from cluster_cli.methods.base import Clustering, on_rows
-from cluster_cli.report.summary import summarise
+from cluster_cli.methods.clustering import Clustering, on_rows
+from cluster_cli.parts.tables import stacked
+from cluster_cli.parts.tiles.fragments import LabelledTile, TileFragments, some_clusters
+from cluster_cli.parts.tiles.records import SortedFile, SortedFiles, in_order, records_of
+from cluster_cli.parts.tiles.store import TASK_GALAXIES, Store
+from cluster_cli.parts.tiles.survey import TiledSurvey
+from cluster_cli.report.summary import joined_shares, summarise
 from cluster_cli.sky.footprint import OUTLINE_SAMPLE
 from cluster_cli.sky.outline import Outline
 from cluster_cli.sky.sphere import normalised
-from cluster_cli.parts.tables import stacked
-from cluster_cli.parts.tiles.fragments import Part, Stitched, some_clusters
-from cluster_cli.parts.tiles.records import SortedFiles, SortedFile, in_order, records_of
-from cluster_cli.parts.tiles.store import Store
-from cluster_cli.parts.tiles.survey import TASK_GALAXIES, Survey
 
 LARGEST_WHOLE = 2 * TASK_GALAXIES  # A larger cluster is measured in shares, each a sample of its members.
 _SHARES = 1021  # A member's key is its label times this, plus its row's remainder: a prime, to be fair.
-
-
-@dataclass(frozen=True)
-class Gathered:
-    summary: Columns
-    columns: Columns  # the catalog's new ones, whose values stay on disk
-    sample_labels: Ints
 
 
 @dataclass(frozen=True)
@@ -41,36 +34,46 @@ class _Bundle:
     clusters: Clustering  # their centres, flags and columns
 
 
-def gather(survey: Survey, stitched: Stitched, n_rows: int) -> Gathered:
-    store, workers, columns = survey.store, survey.workers, stitched.parts[0].columns
-    final = records_of({"key": stitched.fragments["key"], "label": stitched.clustering.labels})
-    relabel = partial(_relabel, store, SortedFile.write(store.path("labels"), final))
-    parts = [replace(part, fragments=part.fragments[:0]) for part in stitched.parts]
-    members, others = zip(*workers.map(relabel, parts, "Gathering"), strict=True)
+def gather(survey: TiledSurvey, found: Clustering, n_rows: int) -> tuple[Clustering, Columns, Columns]:
+    """The clustering of the survey's overview; the summary; and the catalog's new columns, which stay on disk."""
+    store, workers, fragments = survey.store, survey.workers, found.fragments
+    assert isinstance(fragments, TileFragments)
+    final = SortedFile.write(store.path("labels"), records_of({"key": fragments.keys, "label": found.labels}))
+    members, others = zip(*workers.map(partial(_relabel, store, final), fragments.tiles, "Gathering"), strict=True)
 
-    summary, measured = _measure(survey, SortedFiles(members), stitched)
+    columns = fragments.tiles[0].columns
+    sizes = np.bincount(found.labels - FIELD_GALAXY, fragments.sizes, minlength=1)[1:].astype(np.int64)
+    summary, measured = _measure(survey, SortedFiles(members), found, sizes, [column.name for column in columns])
     merge = partial(_merge_rows, store, SortedFiles([*others, *measured]), n_rows)
     rows = SortedFiles(workers.map(merge, range(0, n_rows, TASK_GALAXIES), "Ordering"))
-    return Gathered(
+
+    notes = found.notes
+    if n_giants := np.count_nonzero(sizes > LARGEST_WHOLE):
+        notes += (
+            f"For the clusters of over {LARGEST_WHOLE:,} members ({n_giants:,}), "
+            "R50, the shape and the redshifts are those of a sample.",
+        )
+    labels = rows.read(survey.overview["row"], survey.overview["row"] + 1)[ID_CLUSTER.name]
+    statistics = {**found.statistics, "n_tiles": len(fragments.tiles)}
+    return (
+        replace(found, labels=labels, statistics=statistics, notes=notes, fragments=None),
         summary,
         [column.holding(cast(NDArray[Any], _OnDisk(rows, column.name))) for column in columns],
-        rows.read(survey.sample["row"], survey.sample["row"] + 1)[ID_CLUSTER.name],
     )
 
 
-def _measure(survey: Survey, members: SortedFiles, stitched: Stitched) -> tuple[Columns, list[SortedFile]]:
-    """The summary, and the members' new columns."""
-    sizes, clustering = stitched.sizes, stitched.clustering
-    vectors = survey.sampled(spread_rows(survey.count, OUTLINE_SAMPLE)).vectors
-    outline = Outline(survey.store.projection, vectors, survey.count > OUTLINE_SAMPLE)
-    names = [column.name for column in stitched.parts[0].columns]
+def _measure(
+    survey: TiledSurvey, members: SortedFiles, clustering: Clustering, sizes: Ints, names: Sequence[str]
+) -> tuple[Columns, list[SortedFile]]:
+    """The summary, and the members' new columns, which have these `names`."""
+    outline = Outline(survey.store.projection, survey.sample(OUTLINE_SAMPLE).vectors, survey.count > OUTLINE_SAMPLE)
     measure = partial(_measure_bundle, survey.store, members, outline, names)
 
     summaries, files = [], []
     n_giants = int(np.count_nonzero(sizes > LARGEST_WHOLE))
     for label in range(n_giants):
         results = survey.workers.map(measure, _shares(survey, members, clustering, label, sizes[label]))
-        summaries.append(_of_shares([summary for summary, _ in results]))
+        summaries.append(joined_shares([summary for summary, _ in results]))
         files += [file for _, file in results]
     passed = (np.cumsum(sizes) - sizes)[n_giants:] // TASK_GALAXIES
     firsts = [n_giants, *(n_giants + 1 + np.flatnonzero(np.diff(passed))).tolist(), len(sizes)]
@@ -85,7 +88,7 @@ def _measure(survey: Survey, members: SortedFiles, stitched: Stitched) -> tuple[
     return [ids.holding(np.arange(len(sizes))), *columns], files
 
 
-def _shares(survey: Survey, members: SortedFiles, clustering: Clustering, label: int, size: int) -> list[_Bundle]:
+def _shares(survey: TiledSurvey, members: SortedFiles, clustering: Clustering, label: int, size: int) -> list[_Bundle]:
     """All about the one centre."""
     n_shares = min(-(-size // TASK_GALAXIES), _SHARES)
     keys = [*pairwise((label * _SHARES + np.arange(n_shares + 1) * _SHARES // n_shares).tolist())]
@@ -96,16 +99,7 @@ def _shares(survey: Survey, members: SortedFiles, clustering: Clustering, label:
     return [_Bundle(pair, cluster) for pair in keys]
 
 
-def _of_shares(summaries: Sequence[Columns]) -> Columns:
-    """The first share's measures, but for those that are exact over them all."""
-    exact: dict[str, Any] = {"N": np.sum, "R_MAX": np.max, "R_MAX_MPC": np.max, "EDGE": np.any}
-    return [
-        column.holding(exact[column.name](column.values, keepdims=True) if column.name in exact else column.values[:1])
-        for column in stacked(summaries)
-    ]
-
-
-def _relabel(store: Store, final: SortedFile, part: Part) -> tuple[SortedFile, SortedFile]:
+def _relabel(store: Store, final: SortedFile, part: LabelledTile) -> tuple[SortedFile, SortedFile]:
     """A tile's members by cluster, and its other galaxies by row."""
     found = part.galaxies.mapped()
     galaxies = in_order(store.within([part.tile]), "key")

@@ -6,17 +6,22 @@ from pathlib import Path
 
 import numpy as np
 
-from cluster_cli.sky.cosmology import Cosmology
+from cluster_cli.arrays import row_type
+from cluster_cli.catalog.galaxies import place_on_sky
+from cluster_cli.catalog.roles import ROLES
+from cluster_cli.catalog.selection import Selection
+from cluster_cli.parts.tiles.healpix import Tile
+from cluster_cli.parts.tiles.records import Records, SortedFiles
 from cluster_cli.sky.field import SkyField
 from cluster_cli.sky.projection import Projection
 from cluster_cli.sky.redshifts import with_line_of_sight
-from cluster_cli.parts.tiles.healpix import Tile
-from cluster_cli.parts.tiles.records import Records, SortedFiles
+
+TASK_GALAXIES = 1_000_000  # about the most that one task holds
 
 
 @dataclass(frozen=True)
 class Store:
-    """A galaxy's record has its HEALPix `key`, its catalog `row`, its `vector`, and any `z` and `z_err`.
+    """A galaxy's record has its HEALPix `key`, its catalog `row`, its `vector`, and its `columns`.
 
     A file is a run of rows, within which `rank` counts the usable ones.
     """
@@ -24,7 +29,7 @@ class Store:
     folder: Path
     galaxies: SortedFiles
     projection: Projection
-    cosmology: Cosmology
+    selection: Selection
     line_of_sight_scale: float | None = None
 
     def path(self, *name: object) -> Path:
@@ -32,12 +37,10 @@ class Store:
 
     def field(self, records: Records) -> SkyField:
         """Some galaxies, in the space of the whole catalog."""
-        vectors, z, z_err = (
-            np.ascontiguousarray(records[name]) if name in (records.dtype.names or ()) else None
-            for name in ("vector", "z", "z_err")
-        )
-        assert vectors is not None
-        field = SkyField(self.projection.project(vectors), self.projection, z, z_err, self.cosmology)
+        named = (name for names in ROLES for name in names if name in (records.dtype.names or ()))
+        columns = {name: np.ascontiguousarray(records[name]) for name in named}
+        rows = records["row"].astype(row_type(int(records["row"].max(initial=0)) + 1))
+        field = place_on_sky(np.ascontiguousarray(records["vector"]), rows, columns, self.projection, self.selection)
         return with_line_of_sight(field, self.line_of_sight_scale) if self.line_of_sight_scale else field
 
     def within(self, tiles: Sequence[Tile]) -> Records:

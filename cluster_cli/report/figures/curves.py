@@ -5,10 +5,10 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
+from cluster_cli.catalog.schema import by_name
 from cluster_cli.report.colours import PALETTE
 from cluster_cli.report.figures.page import INK
 from cluster_cli.report.figures.scene import Scene
-from cluster_cli.report.view import by_name
 
 _CHOSEN = PALETTE[3]
 _MOST_BARS = 150

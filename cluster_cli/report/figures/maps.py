@@ -4,11 +4,11 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from cluster_cli.arrays import Floats, Ints, spread_rows
+from cluster_cli.catalog.schema import by_name
 from cluster_cli.report.figures.charts import Plain, trace
 from cluster_cli.report.figures.graticule import HALO, degree_labels, draw_graticule, round_angles
 from cluster_cli.report.figures.page import DPI, inches, printable
 from cluster_cli.report.figures.scene import SHADES, Scene
-from cluster_cli.report.view import by_name
 from cluster_cli.sky.field import SkyField
 
 MOST_MARKED = 150  # centres

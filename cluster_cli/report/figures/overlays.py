@@ -1,6 +1,7 @@
 """The methods' own pictures of the field: ellipses, contours and climbs, the tree."""
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,11 +9,12 @@ from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
 from cluster_cli.arrays import Floats, Ints, spread_rows
+from cluster_cli.catalog.schema import by_name
 from cluster_cli.report.figures.charts import trace
 from cluster_cli.report.figures.maps import MOST_VECTORS, draw_frame, draw_galaxies, mark_centres
 from cluster_cli.report.figures.page import INK
 from cluster_cli.report.figures.scene import Scene
-from cluster_cli.report.view import by_name, point_positions, table_positions
+from cluster_cli.report.view import table_positions
 from cluster_cli.sky.field import Field, SkyField
 from cluster_cli.sky.redshifts import with_line_of_sight
 from cluster_cli.sky.sphere import east_north, normalised
@@ -37,7 +39,7 @@ def draw_ellipses(axes: Axes, scene: Scene) -> None:
     rim = (major * np.cos(phase) + 1j * minor * np.sin(phase)) * np.exp(1j * np.radians(angle))
     for sigmas, width in ((1, 1.3), (2, 0.6)):
         first, second = sigmas * rim.real[..., None], sigmas * rim.imag[..., None]
-        if isinstance(field, SkyField):
+        if field.is_sky:
             east, north = east_north(centres[:, None])
             lines = trace(scene.chart, normalised(centres[:, None] + np.radians(first * north + second * east)))
         else:
@@ -60,7 +62,7 @@ def draw_climbs(axes: Axes, scene: Scene) -> None:
     _draw_density(axes, scene, smoothed, stretch)
     rows = np.arange(len(labels))[spread_rows(len(labels), _MOST_TRACKS)]
     paths = tracks(smoothed, parameters["bandwidth"], parameters["kernel"], rows)
-    lines = [trace(scene.chart, point_positions(field, path * stretch)) for path in paths]
+    lines = [trace(scene.chart, field.positions(path * stretch)) for path in paths]
     colours = scene.colours(labels[rows])
     axes.add_collection(LineCollection(lines, colors=colours, linewidths=0.6, zorder=3), autolim=False)
     x, y = np.transpose([line[0] for line in lines])
@@ -107,7 +109,7 @@ def draw_tree(axes: Axes, scene: Scene) -> None:
     ends, lengths = spanning_tree(field.points)
     ends = ends[lengths > 0]
     ends = ends[spread_rows(len(ends), _MOST_EDGES)]
-    lines = trace(scene.chart, point_positions(field, field.points[ends]))
+    lines = trace(scene.chart, field.positions(field.points[ends]))
     one, other = labels[ends].T
     is_cut, is_many = one != other, len(ends) > MOST_VECTORS
     widths = np.where(one[~is_cut] < 0, 0.5, 0.9)
@@ -124,11 +126,8 @@ def draw_tree(axes: Axes, scene: Scene) -> None:
 
 def _as_clustered(scene: Scene) -> tuple[Field, Ints]:
     """The scene's galaxies in the space that the method saw, and their labels."""
-    field, labels = scene.view.field, scene.labels
-    if not isinstance(field, SkyField):
-        return replace(field, points=field.points[scene.rows]), labels
-    rows = np.arange(len(field.points))[scene.rows]
+    field, labels = scene.view.field.take(scene.rows), scene.labels
     if field.z is None or not (scale := scene.view.parameters.get("depth_scale")):
-        return field.take(rows), labels
-    known = np.isfinite(field.z[rows])
-    return with_line_of_sight(field.take(rows[known]), scale), labels[known]
+        return field, labels
+    known = np.isfinite(field.z)
+    return with_line_of_sight(cast(SkyField, field.take(known)), scale), labels[known]

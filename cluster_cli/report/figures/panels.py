@@ -8,11 +8,11 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 
+from cluster_cli.catalog.schema import by_name
 from cluster_cli.report.figures import curves, maps, overlays
 from cluster_cli.report.figures.page import Panel, PanelRows, row_width
 from cluster_cli.report.figures.scene import Scene
-from cluster_cli.report.view import View, by_name
-from cluster_cli.sky.field import SkyField
+from cluster_cli.report.view import View
 
 _SIDE = 4.6  # inches
 _WIDE = 1.7  # a map of a greater aspect takes a row of its own
@@ -96,7 +96,7 @@ def _has_choices(view: View, curve: _Picture) -> bool:
 
 
 def _shows_redshifts(view: View) -> bool:
-    if not isinstance(view.field, SkyField) or view.field.z is None:
+    if view.field.z is None:
         return False
     ignored_them = view.method == "kmeans" and not view.parameters.get("use_z")
     return not ignored_them and bool(np.isfinite(view.field.z).any())

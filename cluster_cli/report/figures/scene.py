@@ -9,7 +9,7 @@ from cluster_cli.arrays import Bools, Floats, Ints, Rows, spread_rows
 from cluster_cli.catalog.schema import FIELD_GALAXY
 from cluster_cli.report.colours import PALETTE, cluster_colours
 from cluster_cli.report.figures.charts import Chart, Plain, Stereographic, chart_of
-from cluster_cli.report.view import View, point_positions, table_positions
+from cluster_cli.report.view import View, table_positions
 
 SHADES = to_rgba_array([*PALETTE, "#b4b4b4"])  # the last is for field galaxies
 _ASPECTS = 0.45, 8.0  # a thinner strip is given empty sky beside it
@@ -32,7 +32,7 @@ class Scene:
     @classmethod
     def of(cls, view: View) -> "Scene":
         chart, rows = chart_of(view.field), spread_rows(len(view.labels), _MOST_GALAXIES)
-        xy = _galaxies_on(chart, point_positions(view.field, view.field.points[rows]))
+        xy = _galaxies_on(chart, view.field.positions(view.field.points[rows]))
         return cls(view, chart, _frame(xy, chart), rows, xy, _shades(view))
 
     def showing(self, view: View) -> "Scene":
@@ -66,7 +66,7 @@ class Scene:
 
     def close_up(self, count: int) -> "Scene":
         """A square of about `count` galaxies around the richest cluster, or else the field's middle."""
-        positions = point_positions(self.view.field, self.view.field.points)
+        positions = self.view.field.positions(self.view.field.points)
         middle = self._middle(positions)
         if isinstance(self.chart, Plain):
             chart: Chart = self.chart

@@ -205,7 +205,7 @@ def test_a_large_catalog_is_searched_on_a_sample_and_finished_on_all_at_any_thre
     found = method.fit(field, 0)
     with using_threads(1):
         assert method.fit(field, 0).statistics == found.statistics
-    centres = sorted(field.values(found.centres).tolist())
+    centres = sorted(field.positions(found.centres).tolist())
     assert centres == pytest.approx(np.array(sorted(points[truth == i].mean(axis=0).tolist() for i in range(3))))
 
 

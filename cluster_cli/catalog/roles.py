@@ -1,0 +1,26 @@
+"""The columns that a galaxy may have beside its position. Each reaches `field.columns`, whole and in parts."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol
+
+from cluster_cli.arrays import Floats
+from cluster_cli.catalog.redshift_choice import choose_redshifts
+from cluster_cli.catalog.selection import Selection
+from cluster_cli.catalog.table import Catalog
+
+
+class Reader(Protocol):
+    """A choice of columns. It can be pickled, so that workers read their own rows by it."""
+
+    @property
+    def chosen(self) -> Mapping[str, Any]:
+        """For the record, by the fields of a `Selection`."""
+
+    def read(self, catalog: Catalog, rows: slice) -> Sequence[Floats | None]:
+        """An array for each of the role's names, NaN where blank; None for one that the catalog lacks."""
+
+
+# By the names that a role fills: what finds its columns in a catalog, if it has them, and may add to the notes.
+ROLES: Mapping[tuple[str, ...], Callable[[Catalog, Selection, list[str]], Reader | None]] = {
+    ("z", "z_err"): choose_redshifts,
+}

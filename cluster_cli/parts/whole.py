@@ -1,0 +1,68 @@
+"""A field that memory holds, and the result that a catalog gives however it was divided."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from cluster_cli.arrays import Floats
+from cluster_cli.catalog.galaxies import Reading, read_field
+from cluster_cli.catalog.schema import ID_CLUSTER, PMEM, SEP, UNUSABLE_ROW, Columns
+from cluster_cli.catalog.selection import Selection
+from cluster_cli.catalog.table import Catalog
+from cluster_cli.methods.base import Method, SurveyMethod
+from cluster_cli.methods.clustering import Clustering, on_rows
+from cluster_cli.methods.line_of_sight import add_line_of_sight, drop_line_of_sight, fit_with_redshifts
+from cluster_cli.report.summary import Summary, summarise
+from cluster_cli.sky.field import Field, SkyField
+
+
+@dataclass(frozen=True)
+class Clustered:
+    field: Field  # in tiles, this and the labels are only a sample
+    clustering: Clustering
+    added: Columns  # the catalog's new columns, the label first
+    summary: Columns
+    tables: Mapping[str, Columns]
+    reading: Reading
+    errors: tuple[str, ...] = ()  # of the groups that failed
+    in_parts: bool = False  # groups or tiles
+
+    @classmethod
+    def of(cls, n_rows: int, field: Field, clustering: Clustering, summary: Summary, reading: Reading) -> "Clustered":
+        present = field.present(n_rows)
+        in_catalog = clustering.among(present, UNUSABLE_ROW)
+        added = new_columns(in_catalog, on_rows(summary.separations, present), field.length_unit)
+        tables = {**in_catalog.tables, **in_catalog.galaxy_tables}
+        return cls(field, clustering, added, summary.columns, tables, reading)
+
+
+def cluster_whole(catalog: Catalog, selection: Selection, method: Method, seed: int) -> Clustered:
+    field, reading = read_field(catalog, selection, method.needs_redshifts)
+    if adds_line_of_sight(method, selection):
+        field = add_line_of_sight(field)  # These points include the sky's, so memory need not hold both.
+    clustering = fit(field, selection, method, seed)
+    field = drop_line_of_sight(field)
+    return Clustered.of(catalog.n_rows, field, clustering, summarise(field, clustering), reading)
+
+
+def fit(field: Field, selection: Selection, method: Method, seed: int) -> Clustering:
+    if adds_line_of_sight(method, selection):
+        return fit_with_redshifts(method, field, seed)
+    if isinstance(method, SurveyMethod) and isinstance(field, SkyField):
+        from cluster_cli.parts.blocks import Blocks
+
+        return method.fit_survey(Blocks(field), seed)
+    return method.fit(field, seed)
+
+
+def adds_line_of_sight(method: Method, selection: Selection) -> bool:
+    """Whether redshift is one more coordinate, for a method that sees only points."""
+    return selection.use_z and not method.models_redshifts
+
+
+def new_columns(clustering: Clustering, separations: Floats, length_unit: str = SEP.unit) -> Columns:
+    return [
+        ID_CLUSTER.holding(clustering.labels),
+        *([] if clustering.membership is None else [PMEM.holding(clustering.membership)]),
+        replace(SEP, values=separations, unit=length_unit),
+        *clustering.galaxy_columns,
+    ]

@@ -1,0 +1,22 @@
+import re
+
+import pytest
+from astropy.table import Table
+
+from tests.support import ROOT
+from tests.survey_support import facts_of
+
+
+def test_a_method_s_own_options_come_first(run):
+    sections = re.split(r"\n(?=[A-Z][a-z ]+:\n)", run("find", "--help").stdout)[1:]
+    assert re.findall(r"(?m)^  (--[\w-]+)", sections[0]) == ["--no-z", "--min-members"]
+    assert "--where" in sections[1] and len(sections) > 4
+
+
+@pytest.mark.parametrize(("command", "idle"), [("find", "--seed 4"), ("fof", "--use-z"), ("meanshift", "--seed 4")])
+def test_an_option_that_does_nothing_is_not_shown_but_is_accepted(run, command, idle):
+    option, field = idle.split()[0], ROOT / "sample_data/across_ra0.fits"
+    assert option not in run(command, "--help").stdout and option in run("kmeans", "--help").stdout
+    runs = [facts_of(run(command, field, "--json", *words)) for words in ([], [*idle.split(), "-o", "idle.fits"])]
+    plain, given = (Table.read(facts["output"])["ID_CLUSTER"].tolist() for (facts,) in runs)
+    assert plain == given

@@ -1,0 +1,104 @@
+"""--where gives what a file that was cut beforehand does."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from astropy.table import Table
+
+from cluster_cli.catalog import table as table_module
+from cluster_cli.sky.mock import MockSettings, mock_catalog
+from tests.survey_support import assert_same_tables, facts_of
+
+WHERE = "--where", "mag < 21.3 and field != 'c'"
+TILES = "--tile-size 0.3 --jobs 1"
+
+
+@pytest.fixture
+def kept(run):
+    """Writes all.fits and cut.fits. The excluded rows would change the projection and the reading of the columns."""
+    mock, rng = mock_catalog(MockSettings(galaxies=900, clusters=6, z_error=0.0005)), np.random.default_rng(0)
+    mag, field = rng.uniform(18, 22, 900).astype("f4"), rng.choice(["a", "b", "c"], 900, p=[0.45, 0.45, 0.1])
+    mag[5:9], mag[10], field[10] = np.nan, 19, "a"
+    table = Table({"RA": mock.ra, "DEC": mock.dec, "Z": mock.z, "TRUE_ID": mock.truth, "mag": mag, "field": field})
+    table["DEC"][field == "c"] += rng.uniform(20, 200, np.sum(field == "c"))
+    table["RA"][10] = np.nan
+    kept = (mag < 21.3) & (field != "c")
+    table.write("all.fits")
+    table[kept].write("cut.fits")
+    return kept
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *(
+            f"{method} {parts}"
+            for method in ("find", "fof", "kmeans -k 4")
+            for parts in ("", "--group-by field", TILES)
+        ),
+        "mst --length 0.2Mpc --use-z",
+        "meanshift",
+        "gmm -k 2 --model VII",
+        "gap --k-max 3 --references 2",
+        "kmeans -k 3 --columns RA,DEC --scale std",
+    ],
+)
+def test_the_clusters_are_those_of_a_file_cut_beforehand(run, kept, monkeypatch, command):
+    monkeypatch.setattr(table_module, "_PIECE_CELLS", 600)
+    (cut,) = facts_of(run(*command.split(), "cut.fits", "--json"))
+    (chosen,) = facts_of(run(*command.split(), "all.fits", *WHERE, "--json"))
+    labels = Table.read(chosen["output"])["ID_CLUSTER"]
+    assert (labels[~kept] == -2).all() and labels[kept].tolist() == Table.read(cut["output"])["ID_CLUSTER"].tolist()
+    assert_same_tables(chosen["summary"], cut["summary"], rtol=0)
+    assert (chosen["n_rows"], chosen["n_excluded"], chosen["n_skipped"]) == (900, np.sum(~kept), 1)
+    assert chosen["parameters"] == {**cut["parameters"], "where": WHERE[1]}
+    assert (chosen["n_field"], chosen["notes"]) == (cut["n_field"], cut["notes"])
+
+
+def test_edges_name_the_rows_of_the_whole_file(run, kept):
+    for name, words in {"cut": (), "all": WHERE}.items():
+        assert run("mst", f"{name}.fits", *words, "--group-by", "field", "--edges", f"{name}.ecsv").exit_code == 0
+    assert Table.read("all.ecsv")["ROW_B"].tolist() == np.flatnonzero(kept)[Table.read("cut.ecsv")["ROW_B"]].tolist()
+
+
+@pytest.mark.parametrize("format", ["fits", "csv"])
+def test_a_result_is_read_back_without_the_excluded_rows(run, kept, format):
+    def scores(*words):
+        facts = json.loads(run("score", *words, "--json").stdout)
+        return {key: value for key, value in facts.items() if key not in ("input", "n_rows", "n_excluded")}
+
+    for name, words in {"cut": (), "all": WHERE}.items():
+        assert run("fof", f"{name}.fits", *words, "--format", format).exit_code == 0
+        assert run("plot", f"{name}.fof.{format}", "-o", f"{name}.svg", "--regions", f"{name}.reg").exit_code == 0
+    assert Path("all.reg").read_text() == Path("cut.reg").read_text()
+    whole, cut = f"all.fof.{format}", f"cut.fof.{format}"
+    assert scores(whole) == scores(cut) != scores(cut, "--where", "mag < 20") == scores(whole, "--where", "mag < 20")
+
+
+def test_a_new_run_on_an_output_does_not_inherit_the_cut(run, kept):
+    run("kmeans", "cut.fits", "-k", 2, "--where", "mag < 20")
+    assert facts_of(run("kmeans", "cut.kmeans.fits", "-k", 2, "--json"))[0]["n_excluded"] == 0
+
+
+def test_info_and_compare(run, kept):
+    (cut,), (chosen,) = facts_of(run("info", "cut.fits", "--json")), facts_of(run("info", "all.fits", *WHERE, "--json"))
+    assert all(chosen[key] == cut[key] for key in ("n_usable", "n_skipped", "dec_range", "z_range"))
+    assert chosen["n_excluded"] == np.sum(~kept)
+    for name, words in {"cut": (), "all": WHERE}.items():
+        assert run("compare", f"{name}.fits", *words, "--methods", "fof", "--truth", "TRUE_ID").exit_code == 0
+    assert_same_tables("all.compare.ecsv", "cut.compare.ecsv")
+
+
+def test_a_batch_counts_each_field_s_excluded_rows(run, kept):
+    assert run("kmeans", "all.fits", "cut.fits", "-k", 2, *WHERE).exit_code == 0
+    assert Table.read("batch.kmeans.runs.ecsv")["N_EXCLUDED"].tolist() == [np.sum(~kept), 0]
+
+
+@pytest.mark.parametrize("words", ["", "--group-by field", TILES, "--columns RA,Z"])
+@pytest.mark.parametrize(("where", "status", "cause"), [("mag > 99", 1, "no row passes"), ("mag <", 2, "--where")])
+def test_a_cut_that_leaves_nothing_or_is_wrong_writes_nothing(run, kept, words, where, status, cause):
+    result = run("kmeans", "all.fits", "-k", 2, "--where", where, *words.split())
+    assert result.exit_code == status and cause in result.stderr
+    assert len(list(Path().iterdir())) == 2
