@@ -7,6 +7,7 @@ import numpy as np
 
 from benchmarks.harness import Case
 from cluster_cli.methods.find import Finder
+from cluster_cli.parts.blocks import Blocks
 from cluster_cli.report.scores import score
 from cluster_cli.sky.field import SkyField
 from cluster_cli.sky.mock import MockSettings, mock_catalog
@@ -21,7 +22,7 @@ def survey(galaxies):
 
 def ours(data):
     field, truth = data
-    return lambda: (truth, Finder().fit(field, 0).labels)
+    return lambda: (truth, Finder().fit_survey(Blocks(field), 0).labels)
 
 
 def hdbscan(module, settings, data):

@@ -42,8 +42,8 @@ def test_examples_run_as_written(run, tmp_path, page):
         assert done.exit_code == 0, (words, done.stderr)
 
 
-def test_the_python_example_runs(monkeypatch):
-    monkeypatch.chdir(ROOT)
+def test_the_python_example_runs(run, tmp_path):
+    (tmp_path / "sample_data").symlink_to(ROOT / "sample_data")
     names = {}
     exec(blocks(ROOT / "docs/python.md", "python"), names)
     assert len(names["members"]) == names["result"].summary["N"][0]

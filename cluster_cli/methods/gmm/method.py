@@ -139,7 +139,11 @@ class GaussianMixture(Method):
             return Sums(sum(likelihoods), sum(certainties), np.asarray(sum(products)))
 
         outcome = self.solve(sample, tiles.count, expect, seed)
-        groups = tiles.assign(partial(_likeliest, outcome.solution))
+        assigned = tiles.assign(partial(_likeliest, outcome.solution))
+        anyone = _likeliest(outcome.solution, sample.take(slice(1)))  # It has the centres and columns of them all.
+        groups = replace(
+            anyone, labels=assigned.labels, fragments=assigned.fragments, membership=None, galaxy_columns=()
+        )
         return outcome.reported(groups.ranked(), sample, groups.by_size())
 
     def options(self) -> dict[str, Any]:
