@@ -71,7 +71,7 @@ def choose_coordinates(catalog: Catalog, selection: Selection, notes: list[str])
     pair = _choose_pair(catalog, selection)
     notes += _check(catalog, pair)
     if selection.angle_unit is None and pair.ra.is_bare(catalog):
-        notes += _check_degrees(catalog, pair)
+        _check_degrees(catalog, pair)
     if pair.ra.is_packed:
         notes.append(f"{pair} are read as hhmmss.s and ddmmss.s")
     if pair.frame != ICRS:
@@ -166,20 +166,22 @@ def _check(catalog: Catalog, pair: Coordinates) -> list[str]:
     return notes
 
 
-def _check_degrees(catalog: Catalog, pair: Coordinates) -> list[str]:
-    """Bare numbers that would cover much of the sky in another unit."""
+def _check_degrees(catalog: Catalog, pair: Coordinates) -> None:
+    """Refuse bare numbers that would cover much of the sky in another unit."""
     ra, dec = pair.sample(catalog)
     ra, dec = np.compress(on_sky(ra, dec) & (ra >= 0), [ra, dec], 1)
     if not len(ra) or np.ptp(ra) <= 4:
-        return []
+        return
     if ra.max() <= 24 and np.ptp(dec) > 60 and pair.frame.is_equatorial:
         raise ClusterError(
             f"{pair.ra.name} has no unit and stays within 0 to 24 while {pair.dec.name} spans {np.ptp(dec):.0f} "
             "degrees; give --angle-unit hours, or deg if the field is such a strip"
         )
     if ra.max() <= 2 * np.pi and abs(dec).max() <= np.pi / 2:
-        return [f"{pair.ra.name} has no unit and is read as degrees, though its range suits radians; see --angle-unit"]
-    return []
+        raise ClusterError(
+            f"{pair} have no unit and would go round most of the sky in radians; "
+            "give --angle-unit rad, or deg if the field is this small"
+        )
 
 
 def on_sky(ra: Floats, dec: Floats) -> Bools:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 
 from cluster_cli.catalog import naming
 from cluster_cli.catalog.table import Heading
@@ -33,7 +34,9 @@ _VELOCITIES = {"cz": 20, "v": 30}
 _STANDARDS_OF_REST = {"hel": 1, "cmb": 1, "obs": 1, "tonry": 1, "lg": 3, "ls": 3, "gsr": 3}
 _ESTIMATES = {"median": 1, "mean": 2, "pdf": 2, "mode": 3, "peak": 3, "ml": 4, "minchi2": 4, "mc": 6}
 _PHOTOMETRIC = dict.fromkeys(("phot", "red", "redmagic", "b", "bpz", "dnf", "lp", "lephare", "eazy", "annz"), 1)
+_PHOTOMETRIC |= dict.fromkeys(("fzboost", "knn", "cmnn", "gpz", "tpz"), 1)
 _PLAIN = {"best": 0, "spec": 1, "value": 2, "final": 2, "app": 2, "gal": 2, "rvz": 2, "ugc": 2, "uncorr": 5}
+_PLAIN |= dict.fromkeys(("ned", "simbad", "leda", "lit", "sdss", "desi", "gama", "grism"), 4)  # Where it came from.
 _SECONDARY = dict.fromkeys(("true", "cos", "1", "2", "cluster", "group", "host", "lens"), _DOUBTFUL)
 _OF_REDSHIFTS = {"z": 0, "redshift": 0} | _PLAIN | _STANDARDS_OF_REST | _ESTIMATES | _PHOTOMETRIC | _SECONDARY
 _OF_VELOCITIES = _VELOCITIES | _PLAIN | _STANDARDS_OF_REST | {"kms": 0}
@@ -44,7 +47,8 @@ _VOCABULARY = {*_SAME_AS, *_OF_REDSHIFTS, *_OF_VELOCITIES, *_OF_ERRORS}
 # Words that make it a thing said of a redshift, or of the z band.
 _ANOTHER_QUANTITY = re.compile(
     r"mag|flux|flag|qual|warn|conf|prob|odds|risk|chi|weight|type|class|origin|prec|area|width|bias|diff|delta"
-    r"|offset|scatter|err|mass|sfr|depth|snr|^(\d+|i?var|rms|rel|bin|id|ref|num|n|q|w|wt|use|has|is|log|lim|age)$"
+    r"|offset|scatter|err|mass|sfr|depth|snr|dist"
+    r"|^(\d+|i?var|rms|rel|bin|id|ref|num|n|q|w|wt|use|has|is|log|lim|age|ra|dec|sep|source|survey)$"
 )
 _UNMISTAKABLE = re.compile(r"(redshift|photo?z|specz|zspec|zphot)")
 
@@ -70,7 +74,7 @@ def redshift_names(headings: Sequence[Heading]) -> list[RedshiftName]:
 
 
 def unexplained_names(headings: Sequence[Heading]) -> list[Heading]:
-    """Such as z_NED or Z_gas: a z with a word after it that could make it anything."""
+    """Such as z_qso or Z_gas: a z with a word after it that could make it anything."""
     return [
         heading
         for heading in filter(naming.may_hold_numbers, headings)
@@ -102,7 +106,9 @@ def _redshift_rank(words: tuple[str, ...]) -> int | None:
     """A lone z is also a band, a height and a metallicity, so a strange word beside it needs a telling one too."""
     if {"z", "redshift", "bpz"}.isdisjoint(words) or words.count("z") > 1:
         return None
-    is_of_a_kind = not {"spec", *_PHOTOMETRIC, *_ESTIMATES}.isdisjoint(words)
+    # An estimate tells only beside the z: z_seeing_median is the z band's.
+    beside = {word for pair in pairwise(words) if not {"z", "redshift"}.isdisjoint(pair) for word in pair}
+    is_of_a_kind = bool({"spec", *_PHOTOMETRIC} & {*words} or _ESTIMATES.keys() & beside)
     if not (is_of_a_kind or "redshift" in words or _OF_REDSHIFTS.keys() >= {*words}):
         return None
     rank = sum(_OF_REDSHIFTS.get(word, _STRANGE if is_of_a_kind else _DOUBTFUL) for word in words)

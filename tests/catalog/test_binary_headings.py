@@ -73,6 +73,7 @@ def fits_with(path, primary, own):
         ({"RADECSYS": "FK4", "EPOCH": 1950.0, "OBSERVER": "x"}, {}, {"RADECSYS": "FK4", "EPOCH": 1950.0}),
         ({"RADESYS": "ICRS"}, {"EQUINOX": 1950.0}, {"EQUINOX": 1950.0}),
         ({"RADESYS": "ICRS"}, {"EPOCH": 2016.0}, {"RADESYS": "ICRS", "EPOCH": 2016.0}),
+        ({"CTYPE1": "RA---TAN", "RADESYS": "FK4", "EQUINOX": 1950.0}, {}, {}),
     ],
 )
 def test_a_tables_frame_is_its_own_or_else_the_primary_headers(primary, own, expected, tmp_path):

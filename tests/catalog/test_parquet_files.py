@@ -11,6 +11,8 @@ import pytest
 from astropy.table import MaskedColumn, Table
 
 from cluster_cli.catalog import table as table_module
+from cluster_cli.catalog.positions import read_positions
+from cluster_cli.catalog.selection import Selection
 from cluster_cli.errors import ClusterError
 from tests.catalog.catalog_files import label, opened
 
@@ -113,7 +115,8 @@ def test_hats_names_its_positions_and_margins_are_left_out(given, properties, tm
     (tmp_path / "collection/collection.properties").write_text("hats_primary_table_url=main\n")
     for catalog in opened(tmp_path / given), opened(label(tmp_path / given, tmp_path / "out.parquet")):
         assert catalog.column("id").tolist() == frame["id"].tolist()
-        assert (catalog.meta["hats_col_ra"], catalog.meta["hats_col_dec"]) == ("x", "y")
+        read = read_positions(catalog, Selection(), need_redshifts=False)
+        assert ({*read.ra}, {*read.dec}) == ({10}, {20})
 
 
 def test_uuids_stay_in_parquet_and_are_spelled_out_elsewhere(run, tmp_path):

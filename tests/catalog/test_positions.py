@@ -165,8 +165,12 @@ def test_an_unknown_unit_is_pointed_out():
     assert "unknown unit 'best'" in positions(Table({"RA (best)": RA, "Dec": DEC})).notes[0]
 
 
-def test_radians_with_no_unit_are_pointed_out():
-    assert "radians" in positions(Table({"ra": np.linspace(0.1, 6.2, 40), "dec": DEC})).notes[0]
+def test_what_may_be_the_whole_sky_in_radians_needs_its_unit():
+    table = Table({"ra": np.linspace(0.1, 6.2, 40), "dec": DEC})
+    with pytest.raises(ClusterError, match="--angle-unit rad"):
+        positions(table)
+    np.testing.assert_allclose(positions(table, angle_unit="rad").ra, np.degrees(table["ra"]))
+    np.testing.assert_array_equal(positions(table, angle_unit="deg").ra, table["ra"])
 
 
 @pytest.mark.parametrize(

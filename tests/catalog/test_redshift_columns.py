@@ -27,6 +27,10 @@ SURVEYS = {
     "Euclid spectra": "spe_z_prob spe_z_rel spe_z:z spe_z_err:err",
     "LSST": "z_psfFlux z_cModelMag:mag z_extendedness z_ra z_dec z_ixx bpz_z_mode:z bpz_z_err68_low:low "
     "bpz_z_err68_high:high bpz_z_err95_low",
+    "LSST photo-z": "fzboost_z_mode fzboost_z_mean fzboost_z_median fzboost_z_best:z fzboost_z_err68_low:low "
+    "fzboost_z_err68_high:high fzboost_z_err95_low fzboost_z_err95_high",
+    "KiDS bright": "MAG_AUTO_CALIB:mag zphot_ANNz2:z",
+    "a match with NED": "z_sdss:mag z_NED:z e_z_NED:err",
     "Legacy Surveys": "FLUX_Z MW_TRANSMISSION_Z FRACFLUX_Z PSFSIZE_Z Z_PHOT_MEAN Z_PHOT_MEDIAN:z Z_PHOT_STD:err "
     "Z_PHOT_L68 Z_PHOT_U68 Z_PHOT_L95 Z_PHOT_U95 Z_PHOT_MEDIAN_I",
     "COSMOS2020": "HSC_z_MAG:mag HSC_z_FLUX lp_zPDF lp_zBEST:z lp_zPDF_l68:low lp_zPDF_u68:high lp_zMinChi2 lp_zp_2 "
@@ -66,7 +70,7 @@ def test_a_surveys_redshift_and_error_are_found_in_any_order(survey):
 
 DECOYS = "mag_z zmag z_mag_mean FLUX_Z z_psf A_z r_z i-z z-H M_z zApFlux z_phot_err photoz_risk_best z_phot_l68 q_z "
 DECOYS += "z_spec_flag ZWARN z_min zmax Z_gas vz pos_z size zone z_photo_quality redshift_err delta_z_phot ez_z025"
-DECOYS += " zz Z_sun"
+DECOYS += " zz Z_sun z_seeing_median z_sky_mean z_fwhm_mean specz_ra z_spec_sep z_spec_source redshift_distance"
 
 
 @pytest.mark.parametrize("name", DECOYS.split())
@@ -74,7 +78,9 @@ def test_no_other_quantity_passes_whatever_its_values(name):
     assert positions(sky(**{name: Z})).z is None
 
 
-@pytest.mark.parametrize("name", ["z", "z_best", "z_mean", "z_obs", "z_app", "phot_z", "z_phot", "Z_VALUE", "z_s"])
+@pytest.mark.parametrize(
+    "name", ["z", "z_best", "z_mean", "z_obs", "z_app", "phot_z", "z_phot", "Z_VALUE", "z_s", "z_sdss"]
+)
 def test_a_z_band_never_passes_whatever_its_name(name):
     for magnitudes in (Z + 14, Z - 21, np.where(HAS_SPECTRUM, Z + 22, -99), np.where(HAS_SPECTRUM, Z + 22, 99)):
         assert positions(sky(**{name: magnitudes})).z is None
@@ -83,7 +89,7 @@ def test_a_z_band_never_passes_whatever_its_name(name):
 
 
 def test_a_name_that_could_be_anything_is_pointed_out():
-    assert "z_NED is a redshift; if so, give it to --z" in positions(sky(z_NED=Z)).notes[0]
+    assert "z_qso is a redshift; if so, give it to --z" in positions(sky(z_qso=Z)).notes[0]
 
 
 def test_errors_given_as_distances_from_the_redshift():

@@ -4,6 +4,7 @@ import struct
 from base64 import b64encode
 
 import pytest
+from astropy.io import fits
 from astropy.io.votable import parse_single_table
 
 from cluster_cli.errors import ClusterError
@@ -45,6 +46,7 @@ LEGAL = {
     "an old version's blank": (rows(INTEGER, 0, "").replace("1.4", "1.1"), [0, None]),
     "text beyond its size": (rows(TEXT.replace("*", "2"), "NGC 1"), ["NGC 1"]),
     "text of no size": (rows(TEXT.replace(' arraysize="*"', ""), "NGC 1"), ["NGC 1"]),
+    "text called string": (rows('<FIELD name="x" datatype="string"/>', "NGC 1"), ["NGC 1"]),
     "a vector of one": (rows(INTEGER.replace("/>", ' arraysize="1"/>'), 7, 8), [7, 8]),
     "text in a stream": (stream(TEXT.replace("*", "2"), b64encode(b"\x80\0\0\0ab").decode(), "BINARY2"), ["", "ab"]),
 }
@@ -62,6 +64,25 @@ def test_a_null_within_a_vector_stays(size, tmp_path):
     field = f'<FIELD name="x" datatype="int" arraysize="{size}"><VALUES null="-1"/></FIELD>'
     output = label(saved(tmp_path, rows(field, "1 -1 3", "4 5 0")), tmp_path / "out.vot")
     assert [cell.tolist() for cell in parse_single_table(output).array["x"]] == [[1, None, 3], [4, 5, 0]]
+
+
+def test_a_null_within_a_ragged_cell_stays_in_fits(tmp_path):
+    field = '<FIELD name="x" datatype="int" arraysize="*"><VALUES null="-1"/></FIELD>'
+    output = label(saved(tmp_path, rows(field, f"1 -1 {-(2**31)}", "0")), tmp_path / "out.fits")
+    cells, header = fits.getdata(output, header=True)
+    assert [cell.tolist() for cell in cells["x"]] == [[1, header["TNULL1"], -(2**31)], [0]]
+    assert header["TNULL1"] not in (1, 0, -(2**31))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "latin-1"])
+@pytest.mark.parametrize("size", ["*", "9*", "9"])
+def test_accents_in_a_stream_are_read_and_written_back(size, encoding, tmp_path):
+    names = ["Boötes", "", "M 87"]
+    cells = [name.encode(encoding) for name in names]
+    packed = [struct.pack(">i", len(cell)) + cell if "*" in size else cell.ljust(9, b"\0") for cell in cells]
+    path = saved(tmp_path, stream(TEXT.replace("*", size), b64encode(b"".join(packed)).decode()))
+    assert opened(path).column("x").tolist() == names
+    assert parse_single_table(label(path, tmp_path / "out.vot")).array["x"].tolist() == names
 
 
 def test_an_empty_vector_leaves_the_others_integers(tmp_path):

@@ -143,10 +143,10 @@ class FitsCatalog(Catalog):
         ]
 
     def _inherited_frame(self) -> dict[str, Any]:
-        """The primary header's, unless the table declares its own; EPOCH alone may be the date of observation."""
-        if any(keyword in self.header for keyword in _FRAME_KEYWORDS):
-            return {}
+        """The primary header's, unless it is that of an image's axes, or the table declares its own."""
         primary = self.hdus[0].values
+        if "CTYPE1" in primary or any(keyword in self.header for keyword in _FRAME_KEYWORDS):
+            return {}
         return {keyword: primary[keyword] for keyword in (*_FRAME_KEYWORDS, "EPOCH") if keyword in primary}
 
     def _card(self, column: int, *roots: str, default: Any = "") -> Any:

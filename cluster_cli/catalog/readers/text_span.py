@@ -33,7 +33,7 @@ class Span:
     @classmethod
     def of(cls, source: Source) -> "Span":
         """All of it, in UTF-8."""
-        if not (encoding := _encoding(source)).startswith("utf-8"):
+        if not (encoding := encoding_of(source)).startswith("utf-8"):
             source = Source(source.head().decode(encoding).encode())
         return cls(source, 3 * (source.head(3) == "\N{BYTE ORDER MARK}".encode()), source.size)
 
@@ -91,7 +91,7 @@ def count_of(letter: str, text: bytes | memoryview) -> int:
     return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord(letter)))  # Far quicker than bytes.count.
 
 
-def _encoding(source: Source) -> str:
+def encoding_of(source: Source) -> str:
     """ASCII is alike in all of them, so chardet is shown the first piece that holds anything else."""
     with source.open() as file:
         pieces = iter(partial(file.read, _HEADER_SIZE), b"")

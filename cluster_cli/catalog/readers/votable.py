@@ -3,11 +3,14 @@
 import io
 import re
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from astropy.io import votable
+from astropy.io.votable import converters
 from astropy.io.votable.exceptions import W51
 from astropy.utils.xml.iterparser import get_xml_iterator
 
@@ -19,7 +22,9 @@ from cluster_cli.errors import ClusterError
 
 _EMPTY_NULL = re.compile(rb"""(<VALUES\b[^>]*)\snull\s*=\s*["']\s*["']""")
 _OLD_VERSION = re.compile(rb"""(VOTABLE\b[^>]*\sversion\s*=\s*["'])v?1\.[012]""")
-_TEXT_FIELD = re.compile(rb"""(<FIELD)(\s[^>]*\bdatatype\s*=\s*["'](?:char|unicodeChar)["'](?:[^>"]|"[^"]*")*>)""")
+_TEXT_FIELD = re.compile(
+    rb"""(<FIELD)(\s[^>]*\bdatatype\s*=\s*["'](?:char|string|unicode\w+)["'](?:[^>"]|"[^"]*")*>)"""
+)
 _ARRAYSIZE = re.compile(rb"""\sarraysize\s*=\s*["'][\dx*]*["']""")
 # The systems of COOSYS, in lower case, that astropy has another name for.
 _FRAMES = {"eq_fk4": "fk4", "eq_fk5": "fk5", "super_galactic": "supergalactic"}
@@ -30,13 +35,45 @@ _FRAMES |= {name: name for name in ("icrs", "fk4", "fk5", "galactic", "supergala
 def read_tables(source: Source) -> list[Catalog]:
     xml = source.head()
     notes = _checked_notes(xml)
-    with warnings.catch_warnings(action="error", category=W51):  # astropy would clip an integer that is too large.
+    # astropy would clip an integer that is too large.
+    with warnings.catch_warnings(action="error", category=W51), _undecoded_chars():
         document = votable.parse(io.BytesIO(_unabridged(xml)), verify="warn")
     systems = {system.ID: _frame(system) for system in document.iter_coosys()}
     tables = [_catalog(element, systems) for element in document.iter_tables()]
     for table in tables:
         table.votable, table.notes = xml, notes
     return numbered(tables)
+
+
+class _UndecodedChar(converters.Char):  # type: ignore[misc]
+    """astropy refuses a stream's char that is not ASCII, but TOPCAT writes UTF-8 or Latin-1 there."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.format = "O"
+
+    def _binparse_var(self, read: Callable[[int], bytes]) -> tuple[bytes, bool]:
+        return read(self._parse_length(read)), False
+
+    def _binparse_fixed(self, read: Callable[[int], bytes]) -> tuple[bytes, bool]:
+        return read(self.arraysize).partition(b"\0")[0], False
+
+
+@contextmanager
+def _undecoded_chars() -> Iterator[None]:
+    usual, converters.converter_mapping["char"] = converters.converter_mapping["char"], _UndecodedChar
+    try:
+        yield
+    finally:
+        converters.converter_mapping["char"] = usual
+
+
+def _decode(column: Any) -> None:
+    if stored := {row: cell for row, cell in enumerate(np.asarray(column)) if isinstance(cell, bytes)}:
+        from cluster_cli.catalog.readers.text_span import encoding_of
+
+        encoding = encoding_of(Source(b"\n".join(stored.values())))
+        np.asarray(column)[list(stored)] = [cell.decode(encoding) for cell in stored.values()]
 
 
 def _checked_notes(xml: bytes) -> tuple[str, ...]:
@@ -76,6 +113,9 @@ def _catalog(element: Any, systems: Mapping[str, dict[str, str]]) -> Catalog:
     if len(element.array) < (element.nrows or 0):
         raise ClusterError(f"truncated: the VOTable has {len(element.array):,} of its {element.nrows:,} rows")
     table = element.to_table(use_names_over_ids=True)
+    for column in table.itercols():
+        if column.dtype.hasobject:
+            _decode(column)
     table.meta.pop("ID", None)
     table.meta |= {item.name: item.value for item in (*element.params, *element.infos) if item.name}
     catalog = from_astropy(table, "votable")
