@@ -107,13 +107,19 @@ class _Model:
 
 
 def _fitted(counts: list[Ints], lowest: float, highest: float) -> _Model:
-    """Each level of completeness is a peak of the likelihood, so the density is scanned before it is refined."""
+    """Each level of completeness is a peak of the likelihood, so the density is scanned before it is refined.
+
+    A sky riddled with small holes is another peak, which a start from smooth skies does not reach.
+    """
     densities = lowest * _DENSITY_STEP ** np.arange(math.log(highest / lowest, _DENSITY_STEP))
     even = np.full((_SPLITS + 1, 4), 0.25)
-    model = max((_Model(density, even) for density in densities), key=lambda model: model.upward(counts)[0])
+    smooth = max((_Model(density, even) for density in densities), key=lambda model: model.upward(counts)[0])
+    odds = even.copy()
+    odds[:-3] = [1e-9, 0.25, 1e-9, 0.75]
+    models = [smooth, _Model(1.25 * smooth.density, odds)]
     for _ in range(_ITERATIONS):
-        model = model.improved(counts)
-    return model
+        models = [model.improved(counts) for model in models]
+    return max(models, key=lambda model: model.upward(counts)[0])
 
 
 def _log_thinned(counts: Ints, expected: float) -> Floats:
