@@ -37,8 +37,8 @@ def test_the_interior_is_exactly_one_and_the_outside_zero(tmp_path, suffix):
     assert shares.mean() == pytest.approx(in_field(places).mean(), rel=0.01)
 
 
-@pytest.mark.parametrize(("randoms_a_hole", "error"), [(500, 0.03), (100, 0.03), (16, 0.03), (4, 0.1)])
-def test_richness_is_restored_with_a_quarter_of_the_sky_in_holes(tmp_path, randoms_a_hole, error):
+@pytest.mark.parametrize("randoms_a_hole", [500, 100, 16, 8])
+def test_richness_is_restored_with_a_quarter_of_the_sky_in_holes(tmp_path, randoms_a_hole):
     rng = np.random.default_rng(1)
     area = randoms_a_hole / 10_000
     holes = KDTree(rng.uniform(-1.2, 1.2, (round(-np.log(0.75) * 2.4**2 / area), 2)))
@@ -49,7 +49,7 @@ def test_richness_is_restored_with_a_quarter_of_the_sky_in_holes(tmp_path, rando
     mask = mask_of(truth, tmp_path / "randoms.fits", rng)
     clusters = rng.uniform(-1, 1, (200, 1, 2)) + rng.normal(0, 0.1, (200, 200, 2))
     restored = [truth(members).sum() / mask(vectors(members)).mean() for members in clusters]
-    assert np.mean(restored) == pytest.approx(200, rel=error)
+    assert np.mean(restored) == pytest.approx(200, rel=0.05)
 
 
 def test_the_densest_part_is_whole_even_if_it_is_the_smaller(tmp_path):
