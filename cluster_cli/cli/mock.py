@@ -32,7 +32,7 @@ def _degrees(text: str) -> float:
 
 @click.command
 @click.argument("output", type=FILE)
-@click.option("-n", "--galaxies", type=int, metavar="N", help="The exact number of rows.")
+@click.option("-n", "--galaxies", type=int, metavar="N", help="The exact number, before any is lost or repeated.")
 @click.option("--clusters", type=int, metavar="N", help="The number of clusters.  [default: 24]")
 @click.option(
     "--size",
@@ -42,7 +42,7 @@ def _degrees(text: str) -> float:
 )
 @click.option("--ra", type=float, metavar="DEG", help="The field's centre.  [default: 150]")
 @click.option("--dec", type=float, metavar="DEG", help="[default: 2]")
-@click.option("--holes", type=int, metavar="N", help="Round masks, as around bright stars.  [default: 0]")
+@click.option("--holes", type=int, metavar="N", help="Round gaps that galaxies avoid.  [default: 0]")
 @click.option("--field-fraction", type=float, metavar="F", help="The share of field galaxies.  [default: 0.6]")
 @click.option("--richness", metavar="MIN:MAX", callback=_pair(int, ":"), help="Members.  [default: 20:300]")
 @click.option("--richness-slope", type=float, metavar="A", help="dN/dn falls as n^-A.  [default: 1.5]")
@@ -53,6 +53,22 @@ def _degrees(text: str) -> float:
 @click.option("--z-err", "z_error", type=float, metavar="S", help="Errors of S (1 + z).  [default: 0.015]")
 @click.option("--outliers", type=float, metavar="F", help="The share of wild redshifts.  [default: 0]")
 @click.option("--missing", type=float, metavar="F", help="The share of blank redshifts.  [default: 0]")
+@click.option("--lumpiness", type=float, metavar="F", help="The share of members in subclumps.  [default: 0]")
+@click.option("--pointings", type=int, metavar="N", help="Observe only N separate circles.  [default: 0]")
+@click.option("--masked", type=float, metavar="F", help="The share of sky lost, with its members.  [default: 0]")
+@click.option("--mask-radius", type=float, metavar="ARCMIN", help="Of each such mask.  [default: 2]")
+@click.option("--cutout", type=float, metavar="MPC", help="Observe only this far around the richest cluster.")
+@click.option(
+    "--shallow", type=float, metavar="F", help="The share of distant galaxies lost in the west.  [default: 0]"
+)
+@click.option("--shallow-area", type=float, metavar="F", help="That part's share of the field.  [default: 0.5]")
+@click.option("--repeats", type=float, metavar="F", help="The share of galaxies listed twice.  [default: 0]")
+@click.option("--repeat-offset", type=float, metavar="ARCSEC", help="Between the two listings.  [default: 0.1]")
+@click.option("--position-step", type=float, metavar="DEG", help="Round RA and Dec to this.  [default: 0]")
+@click.option("--z-step", type=float, metavar="DZ", help="Round redshifts to this.  [default: 0]")
+@click.option("--pile", type=float, metavar="F", help="The share of redshifts piled at one value.  [default: 0]")
+@click.option("--pile-z", type=float, metavar="Z", help="That value.  [default: 0.4]")
+@click.option("--pile-width", type=float, metavar="DZ", help="The scatter about it.  [default: 0.004]")
 @seed_option
 @format_option
 @overwrite_option
@@ -67,6 +83,8 @@ def mock(output: Path, format: str | None, overwrite: bool, quiet: bool, **given
       cluster-cli mock field.fits --galaxies 100000 --ra 0 --dec -30
     """
     from dataclasses import asdict
+
+    import numpy as np
 
     from cluster_cli import __version__
     from cluster_cli.catalog.formats import output_format
@@ -96,5 +114,6 @@ def mock(output: Path, format: str | None, overwrite: bool, quiet: bool, **given
         }
         write_table(columns, stage(output), format, record)
     if not quiet:
-        counts = f"clusters: {field.truth.max() + 1:,}, field galaxies: {(field.truth < 0).sum():,}"
+        observed = np.count_nonzero(np.bincount(field.truth[field.truth >= 0]))
+        counts = f"clusters: {observed:,}, field galaxies: {(field.truth < 0).sum():,}"
         tell(f"Wrote {output} (rows: {len(field.truth):,}, {counts})")

@@ -1,5 +1,3 @@
-from dataclasses import astuple
-
 import numpy as np
 import pytest
 from astropy import units as u
@@ -15,6 +13,10 @@ from cluster_cli.sky.mock import MockSettings, mock_catalog
 
 def mock(**settings):
     return mock_catalog(MockSettings(**settings))
+
+
+def columns(field):
+    return field.ra, field.dec, field.z, field.z_err, field.truth
 
 
 def offsets(field, ra=150, dec=2):
@@ -45,7 +47,7 @@ def test_the_default_field():
 @pytest.mark.parametrize("field_fraction", [0, 0.6, 1])
 def test_the_count_is_exact(galaxies, field_fraction):
     field = mock(galaxies=galaxies, field_fraction=field_fraction)
-    assert {len(column) for column in astuple(field)} == {galaxies}
+    assert {len(column) for column in columns(field)} == {galaxies}
     assert np.sum(field.truth >= 0) == round(galaxies * (1 - field_fraction))
 
 
@@ -128,7 +130,7 @@ def test_only_the_seed_changes_the_catalog():
     with using_threads(1):
         alone = mock(galaxies=140_000)
     with using_threads(3):
-        np.testing.assert_equal(astuple(mock(galaxies=140_000)), astuple(alone))
+        np.testing.assert_equal(columns(mock(galaxies=140_000)), columns(alone))
     assert not np.any(mock(galaxies=140_000, seed=1).ra == alone.ra)
 
 
