@@ -63,3 +63,10 @@ def test_wrong_usage(run, tmp_path, option, value):
     result = run("mock", "mock.fits", option, value)
     assert (result.exit_code, list(tmp_path.iterdir())) == (2, [])
     assert option in result.stderr
+
+
+def test_flaws_reach_the_file(run, tmp_path):
+    assert run("mock", "flawed.npy", "-n", 500, "--repeats", 1, "--z-step", 0.01, "--lumpiness", 0.3).exit_code == 0
+    z = np.load(tmp_path / "flawed.npy")["Z"]
+    assert len(z) == 1000
+    assert np.array_equal(z, z.round(2))
