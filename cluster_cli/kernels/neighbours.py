@@ -8,14 +8,15 @@ from cluster_cli.kernels.threads import map_chunks
 from cluster_cli.kernels.tree import MAX_DEPTH, Tree, box_distance2, distance2, is_leaf
 
 
-def nearest(tree: Tree, queries: Floats, k: int) -> tuple[Floats, Ints]:
+def nearest(tree: Tree, queries: Floats, k: int, within: float = np.inf) -> tuple[Floats, Ints]:
     """The distances to each query's `k` nearest points, nearest first, and their rows in `tree.points`.
 
     A query that is in the tree finds itself. Queries run fastest in spatial order, as `tree.points` is.
+    Places that no point closer than `within` fills have that distance, and row 0.
     """
     queries = np.ascontiguousarray(queries)
     shape = len(queries), min(k, len(tree.points))
-    distances, rows = np.full(shape, np.inf), np.zeros(shape, np.int64)
+    distances, rows = np.full(shape, within**2), np.zeros(shape, np.int64)
 
     def search(start: int, stop: int) -> None:
         stack, bounds = np.empty(MAX_DEPTH, np.int64), np.empty(MAX_DEPTH)

@@ -1,0 +1,154 @@
+"""Rows that list a galaxy again.
+
+Closeness alone does not show it, since a dense field has many true neighbours within an arcsecond. Rows are merged
+only out to the separation at which close pairs far outnumber those that their surroundings explain.
+"""
+
+import math
+
+import numpy as np
+
+from cluster_cli.arrays import Bools, Floats, Ints
+from cluster_cli.kernels.neighbours import nearest
+from cluster_cli.kernels.threads import map_chunks
+from cluster_cli.kernels.tree import Tree, build_tree
+from cluster_cli.sky.precision import GALAXY_SIZE, angle_grid, row_hashes
+from cluster_cli.sky.sphere import unit_vectors
+
+_ARCSECOND = math.radians(1 / 3600)
+_RADII = _ARCSECOND * np.append(0, 1.05 * 2.0 ** np.arange(-10, 0.5, 0.5))  # at which merging may stop
+_RING = 4  # the density is taken from a ring whose outer radius is this many times its inner one
+_REACH = _RING * float(_RADII[-1])
+_NEIGHBOURS = 32  # the ring shrinks to hold no more, which frees it of scale in tiny fields
+_CLUSTERING = 3  # how much denser true neighbours may be inside the ring than in it, as in a cusp
+_CHANCE = 1e-3
+_CHUNK = 4096
+
+
+def representatives(ra: Floats, dec: Floats, z: Floats | None = None, z_err: Floats | None = None) -> Ints:
+    """For each row, with RA in [0, 360), the row that stands for its galaxy: itself, unless it is a repeat.
+
+    That is the listing with a redshift and the smallest stated error, and all others lie close to it, not merely
+    to each other. Row order decides only between identical rows.
+    """
+    rows = np.flatnonzero(_may_have_neighbours(ra, dec))
+    if len(rows) < 2 or (cell := _cell_area(ra, dec)) is None:
+        return np.arange(len(ra))
+    rows = rows[_best_first(ra[rows], dec[rows], *(None if column is None else column[rows] for column in (z, z_err)))]
+    first, site, listings = _sites(ra[rows], dec[rows])
+    tree = build_tree(unit_vectors(ra[rows[first]], dec[rows[first]]), overwrite=True)
+    inner, closest, density = _surroundings(tree, listings[tree.order])
+    radius = _merging_radius(inner, closest, density, cell)
+    if radius is None:
+        return np.arange(len(ra))
+    links = first[tree.order[_links(tree, np.minimum(inner, radius), closest)]]
+    leader = _leaders(links.min(axis=0), links.max(axis=0), len(rows))
+    chosen = np.arange(len(ra))
+    chosen[rows] = rows[leader[first[site]]]
+    return chosen
+
+
+def _may_have_neighbours(ra: Floats, dec: Floats) -> Bools:
+    """All rows with another in reach, and few more. Such a pair shares a strip of Dec in one of two staggered sets."""
+    reach = math.degrees(_REACH)
+    narrowing = np.cos(np.radians(np.abs(dec) + 4 * reach, dtype=np.float32)).clip(0)
+    is_near = (180 - np.abs(ra - 180)) * narrowing <= reach  # Its neighbour may be across RA 0.
+    for stagger in (0, 0.5):
+        place = np.floor(np.divide(dec, 2 * reach, dtype=float) + stagger) * 720
+        place += ra
+        order = np.argsort(place)
+        place.sort()
+        close = np.flatnonzero(np.diff(place).astype(np.float32) * narrowing[order[1:]] <= reach)
+        is_near[order[close]] = is_near[order[close + 1]] = True
+    return np.asarray(is_near)
+
+
+def _cell_area(ra: Floats, dec: Floats) -> float | None:
+    """The steradians within which positions are written alike; None if that is more than a galaxy covers."""
+    steps = []
+    for column in (ra, dec):
+        grid, single = angle_grid(column), column.astype(np.float32)
+        stored = float(np.spacing(np.abs(single).max())) if np.array_equal(single, column) else 0.0
+        steps.append(max(grid.step if grid else 0.0, stored))
+    return None if max(steps) > GALAXY_SIZE else math.prod(map(math.radians, steps))
+
+
+def _best_first(ra: Floats, dec: Floats, z: Floats | None, z_err: Floats | None) -> Ints:
+    """Ties go by a hash, since always taking the lower redshift would bias a cluster's."""
+    order = np.argsort(row_hashes(*(column for column in (ra, dec, z, z_err) if column is not None)))
+    if z is None:
+        return order
+    error = np.full(len(z), np.inf) if z_err is None else np.where(z_err > 0, z_err, np.inf)
+    return order[np.argsort(np.where(np.isnan(z), np.nan, error)[order], kind="stable")]
+
+
+def _sites(ra: Floats, dec: Floats) -> tuple[Ints, Ints, Ints]:
+    """The first row at each distinct position, each row's position among those, and their numbers of rows."""
+    _, first, site, listings = np.unique(
+        row_hashes(ra, dec), return_index=True, return_inverse=True, return_counts=True
+    )
+    return first, site, listings
+
+
+def _surroundings(tree: Tree, listings: Ints) -> tuple[Floats, Floats, Floats]:
+    """For each site: its ring's inner radius, the distance to the closest other row, and the ring's density."""
+    inner, closest, density = np.empty((3, len(listings)))
+
+    def look(start: int, stop: int) -> None:
+        sites = slice(start, stop)
+        distances, found = nearest(tree, tree.points[sites], _NEIGHBOURS + 1, _REACH)
+        outer = distances[:, -1] if distances.shape[1] > _NEIGHBOURS else np.full(stop - start, _REACH)
+        outer = np.maximum(outer, _RADII[1])
+        inner[sites] = outer / _RING
+        site, rank = np.nonzero((distances > inner[sites, None]) & (distances < outer[:, None] * (1 - 1e-9)))
+        in_ring = np.bincount(site, listings[found[site, rank]], stop - start)
+        density[sites] = in_ring / (np.pi * (outer**2 - inner[sites] ** 2))
+        closest[sites] = np.where(listings[sites] > 1, 0, distances[:, 1:2].min(axis=1, initial=_REACH))
+
+    map_chunks(look, len(listings), _CHUNK)
+    return inner, closest, density
+
+
+def _merging_radius(inner: Floats, closest: Floats, density: Floats, cell: float) -> float | None:
+    """About where close pairs most exceed true neighbours; None if chance explains every excess."""
+    # A pair is seen from both its sites, unless they are one.
+    is_close = closest <= inner
+    step = np.searchsorted(_RADII, closest[is_close])
+    pairs = np.cumsum(np.bincount(step, np.where(closest[is_close] > 0, 0.5, 1), len(_RADII)))
+    inner, density = inner[density > 0], density[density > 0]
+    chance = np.array([density @ (np.pi * np.minimum(inner, radius) ** 2 + cell) for radius in _RADII]) / 2
+    # Empty rings do not show that no neighbour was to be expected, so one pair is added to them.
+    chance = _CLUSTERING * (chance + (_RADII**2 + cell / np.pi) / _REACH**2) + np.finfo(float).eps
+    excess = np.maximum(pairs - chance, 0)
+    surprise = pairs * np.log1p(excess / chance) - excess  # Chernoff's bound on a Poisson tail
+    excess[surprise < -math.log(_CHANCE)] = 0
+    if not excess.any():
+        return None
+    # A listing is further from the best of several than from the closest, so reach on where that costs little.
+    is_cheap = excess >= min(0.99 * excess.max(), excess.max() - 1)
+    return float(_RADII[is_cheap & (2 * _RADII[excess.argmax()] >= _RADII)][-1])
+
+
+def _links(tree: Tree, radius: Floats, closest: Floats) -> Ints:
+    """Two rows of sites, each pair within the radius of both."""
+    sites = np.flatnonzero(closest <= radius)
+
+    def link(start: int, stop: int) -> Ints:
+        own = sites[start:stop]
+        distances, found = nearest(tree, tree.points[own], _NEIGHBOURS + 1, 2 * float(radius[own].max()) + _RADII[1])
+        site, rank = np.nonzero((distances <= radius[own, None]) & (found > own[:, None]))
+        other = found[site, rank]
+        return np.array([own[site], other])[:, distances[site, rank] <= radius[other]]
+
+    return np.hstack(map_chunks(link, len(sites), _CHUNK))
+
+
+def _leaders(better: Ints, worse: Ints, count: int) -> Ints:
+    """In rising order, each row that is still free leads free rows that it is linked to."""
+    leader = np.arange(count)
+    while len(better):
+        leads = ~np.isin(better, worse, kind="table")
+        np.minimum.at(leader, worse[leads], better[leads])
+        is_open = (leader[better] == better) & (leader[worse] == worse)
+        better, worse = better[is_open], worse[is_open]
+    return leader
