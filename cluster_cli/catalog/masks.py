@@ -12,7 +12,7 @@ import numpy as np
 from cluster_cli.arrays import Floats
 from cluster_cli.catalog.coordinates import choose_coordinates
 from cluster_cli.catalog.positions import PositionColumns
-from cluster_cli.catalog.reading import _explained, open_catalog
+from cluster_cli.catalog.reading import explained, open_catalog
 from cluster_cli.catalog.selection import Selection
 from cluster_cli.errors import ClusterError
 from cluster_cli.sky.mask import FINEST_ORDER, PixelMask, pixels_at
@@ -47,7 +47,7 @@ def read_randoms(path: Path) -> MaskFile:
 
 def _opened(option: str, path: Path, version: tuple[int, int] | None = None) -> MaskFile:
     try:
-        with _READING, _explained("it"):
+        with _READING, explained("it"):
             return _read(option, path.absolute(), version or _version(path))
     except ClusterError as error:
         raise ClusterError(f"{option} {path}: {error}") from error

@@ -49,11 +49,11 @@ def read_tables(source: Path | Any) -> list[Catalog]:
         from cluster_cli.catalog.readers.astropy_table import from_astropy
 
         return [from_astropy(source, "table")]
-    with _explained("the file"):
+    with explained("the file"):
         content = None if source.is_dir() else Source.of(source)
     format = _format_of(content) if content else "parquet"
     require_extra(format)
-    with _explained(f"it as {format}"):
+    with explained(f"it as {format}"):
         reader = import_module(f"cluster_cli.catalog.readers.{format}")
         tables: list[Catalog] = reader.read_tables(content or Source(source))
     if not tables:
@@ -79,7 +79,7 @@ def _is_hdf5(source: Source) -> bool:
 
 
 @contextmanager
-def _explained(what: str) -> Iterator[None]:
+def explained(what: str) -> Iterator[None]:
     """Libraries fail on a damaged file with any exception, and warn of faults that do no harm."""
     try:
         with warnings.catch_warnings(action="ignore"):

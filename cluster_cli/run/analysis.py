@@ -22,7 +22,7 @@ from cluster_cli.parts.whole import Clustered, cluster_whole
 from cluster_cli.parts.workers import Workers
 from cluster_cli.report.view import View
 from cluster_cli.run.outputs import Paths
-from cluster_cli.run.request import Request, require_dask_extra
+from cluster_cli.run.request import Request
 from cluster_cli.sky.field import Field, SkyField
 from cluster_cli.sky.redshifts import one_per_cluster
 from cluster_cli.sky.sphere import ra_dec
@@ -117,7 +117,6 @@ def _takes_tiles(request: Request, n_rows: int) -> bool:
         if asked:
             raise UsageError(f"{cause}; leave out {asked}")
         raise ClusterError(f"{n_rows:,} rows would not fit in memory, but {cause}")
-    require_dask_extra("astropy_healpix", "working in tiles")
     return True
 
 

@@ -1,0 +1,134 @@
+"""Where a survey looked: a mesh over the whole sphere, and the share of each cell that was observed.
+
+The cells are about as wide as the galaxies' spacing, and widen away from them. A cell is unobserved as far as a
+mask says so, or if it lies in a gap: a circle that is empty where the survey should have seen many galaxies.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cluster_cli.arrays import Floats, Ints
+from cluster_cli.kernels.components import connected_components
+from cluster_cli.kernels.jit import kernel
+from cluster_cli.kernels.neighbours import nearest
+from cluster_cli.kernels.tree import Tree, box_distance2, build_tree, distance2, is_leaf
+from cluster_cli.sky.field import Mask
+from cluster_cli.sky.sphere import normalised
+
+_NEIGHBOURS = 12  # a cell is split while it is wider than half the distance to so many galaxies
+_MOST_SPLITS = 25  # to a hundredth of an arcsecond, where positions coincide
+# An empty circle is a gap if it should hold this many galaxies, which chance leaves empty once in a million,
+_GAP_GALAXIES = 14.0
+_RIM_GALAXIES = 3.0  # and this many at the density around its rim, so that a shallow part is no gap.
+_SKIN = 0.4  # mean spacings, by which a survey's edge lies beyond its outermost galaxies
+_QUARTERS = np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]]) / 4
+
+
+def padded(vectors: Floats) -> Floats:
+    """With a fourth coordinate, as in a search with redshifts, so that the index is compiled only once."""
+    return np.column_stack([vectors, np.zeros(len(vectors))])
+
+
+@dataclass(frozen=True)
+class Mesh:
+    """Angles are radians, and cells are in the order of `tree`."""
+
+    tree: Tree
+    areas: Floats
+    unmasked: Floats
+    voids: Ints  # the cells that are far enough from every galaxy to be the centre of a gap,
+    void_radii: Floats  # how far,
+    rims: Ints  # from which galaxy,
+    rim_areas: Floats  # and the area around that one that holds only one other
+
+    @classmethod
+    def around(cls, vectors: Floats, frame: Floats, mask: Mask | None = None) -> "Mesh":
+        """Quarters of the faces of a cube that is set in `frame`, so that every part of a catalog has the same."""
+        galaxies, levels = build_tree(padded(vectors), overwrite=True), []
+        faces = np.array([np.roll(frame, turn, axis=0) * side for turn in range(3) for side in (1, -1)])
+        face, places, width = np.arange(6), np.zeros((6, 2)), 2.0
+        while len(face):
+            centres, areas = _on_sphere(faces[face], places), width**2 * (1 + np.sum(places**2, axis=1)) ** -1.5
+            distances, rows = nearest(galaxies, padded(centres), _NEIGHBOURS)
+            inner, outer = distances[:, 0], distances[:, -1]
+            is_fine = (2 * np.sqrt(areas) < outer) & (width < 1) | (len(levels) == _MOST_SPLITS)
+            quarters, unmasked = places[:, None] + width * _QUARTERS, np.ones(np.count_nonzero(is_fine))
+            if mask is not None and is_fine.any():
+                probes = _on_sphere(faces[np.repeat(face[is_fine], 4)], quarters[is_fine].reshape(-1, 2))
+                unmasked = mask(probes).reshape(-1, 4).mean(axis=1)
+            is_void = (_NEIGHBOURS - 1) * inner**2 > _RIM_GALAXIES * (outer**2 - inner**2)
+            levels.append((centres[is_fine], areas[is_fine], unmasked, (inner * is_void)[is_fine], rows[is_fine, 0]))
+            face, places, width = np.repeat(face[~is_fine], 4), quarters[~is_fine].reshape(-1, 2), width / 2
+
+        centres, *columns = map(np.concatenate, zip(*levels, strict=True))
+        tree = build_tree(padded(centres), overwrite=True)
+        areas, unmasked, radii, rims = (column[tree.order] for column in columns)
+        voids = np.flatnonzero(radii)
+        rim_areas = np.pi * nearest(galaxies, galaxies.points[rims[voids]], 3)[0][:, -1] ** 2
+        return cls(tree, areas, unmasked, voids, radii[voids], rims[voids], rim_areas)
+
+    @property
+    def vectors(self) -> Floats:
+        return self.tree.points[:, :3]
+
+    def window(self, density: Floats | float) -> "Window":
+        """For a survey that would see this many galaxies a steradian at the `voids`."""
+        expected = density * np.pi * self.void_radii**2
+        is_gap = expected > _GAP_GALAXIES
+        radii = self.void_radii[is_gap] * (1 - _SKIN * np.sqrt(np.pi / expected[is_gap]))
+        outside_gaps = np.ones(len(self.areas))
+        _cut_out(self.tree, np.sqrt(self.areas), self.voids[is_gap], radii, outside_gaps)
+        # Each galaxy on a rim has drawn the outline out to itself, and a lonely one a long way.
+        rims = np.unique(self.rims[is_gap], return_index=True)[1]
+        return Window(self, outside_gaps, float(np.log1p(density * self.rim_areas)[is_gap][rims].sum()))
+
+
+@dataclass(frozen=True)
+class Window:
+    mesh: Mesh
+    outside_gaps: Floats  # the share of each cell
+    outline_cost: float  # the ln likelihood that its gaps gain merely by being fitted to the galaxies
+
+    @cached_property
+    def shares(self) -> Floats:
+        """Observed, of each cell."""
+        return self.outside_gaps * self.mesh.unmasked
+
+    @cached_property
+    def area(self) -> float:
+        """Steradians. Where a mask leaves nothing, it is that of one cell."""
+        return max(float(self.shares @ self.mesh.areas), float(self.mesh.areas.min()))
+
+    @cached_property
+    def patches(self) -> int:
+        """How many separate pieces the gaps leave."""
+        is_left = self.outside_gaps > 0.5
+        cells = np.flatnonzero(is_left)
+        neighbours = nearest(self.mesh.tree, self.mesh.tree.points[cells], 7)[1]
+        links = np.column_stack([np.repeat(cells, neighbours.shape[1]), neighbours.ravel()])
+        return max(len(np.unique(connected_components(len(is_left), links[is_left[links[:, 1]]])[cells])), 1)
+
+    def cells_at(self, vectors: Floats) -> Ints:
+        return nearest(self.mesh.tree, padded(vectors), 1)[1][:, 0]
+
+
+def _on_sphere(faces: Floats, places: Floats) -> Floats:
+    return normalised(faces[:, 2] + places[:, :1] * faces[:, 0] + places[:, 1:] * faces[:, 1])
+
+
+@kernel
+def _cut_out(cells: Tree, widths: Floats, centres: Ints, radii: Floats, shares: Floats) -> None:
+    """Take a circle around each of the cells `centres` from the `shares`. A cell on its rim keeps a part."""
+    for circle in range(len(centres)):
+        centre, node = centres[circle], 0
+        while node < len(cells.skip):
+            if box_distance2(cells, node, cells.points, cells.points, centre) > (radii[circle] + widths[centre]) ** 2:
+                node = cells.skip[node]
+                continue
+            for row in range(cells.start[node], cells.stop[node] if is_leaf(cells, node) else 0):
+                beyond = math.sqrt(distance2(cells.points, row, cells.points, centre, cells.axes)) - radii[circle]
+                shares[row] = min(shares[row], max(0.5 + beyond / widths[row], 0.0))
+            node += 1
