@@ -40,6 +40,7 @@ class Clustering:
     cluster_columns: Columns = ()
     galaxy_tables: Mapping[str, Columns] = field(default_factory=dict)  # side tables with a row a galaxy
     tables: Mapping[str, Columns] = field(default_factory=dict)  # any other side tables
+    documents: Mapping[str, str] = field(default_factory=dict)  # side outputs that are text, and no table
     parameters: Mapping[str, Any] = field(default_factory=dict)  # as resolved; plain JSON values
     statistics: Mapping[str, Any] = field(default_factory=dict)  # further keys of the --json line
     notes: tuple[str, ...] = ()  # what the user should be told, a sentence each

@@ -11,11 +11,12 @@ from cluster_cli.arrays import Bools, Ints, Rows, spread_rows
 from cluster_cli.methods.clustering import Clustering
 from cluster_cli.sky.field import SkyField
 from cluster_cli.sky.lengths import Length
-from cluster_cli.sky.patches import in_patches
+from cluster_cli.sky.patches import PATCH_SAMPLE, Patches
 from cluster_cli.sky.projection import Projection
 
 Result = TypeVar("Result")
 Labeller = Callable[[SkyField], Clustering]
+Chooser = Callable[[SkyField], Bools]
 OVERVIEW = 100_000  # galaxies: a sample of this size is always at hand
 
 
@@ -29,8 +30,13 @@ class Survey(ABC):
         """Its `spread_rows`."""
 
     @abstractmethod
-    def neighbourhoods(self, most: int) -> SkyField:
-        """About `most` galaxies in a few `Patches`, or all of a smaller catalog."""
+    def neighbourhoods(self, most: int, among: Chooser | None = None) -> SkyField:
+        """About `most` galaxies in a few `Patches`, or all of a smaller catalog. They may be `among` a choice."""
+
+    def patches(self, most: int, among: Chooser | None = None) -> Patches:
+        sample = self.sample(PATCH_SAMPLE)
+        chosen = sample.take(among(sample)) if among else sample
+        return Patches.of(chosen.vectors, self.count * len(chosen.points) // len(sample.points), most)
 
     @abstractmethod
     def search(self, label: Labeller, margin: float) -> Clustering:
@@ -47,8 +53,9 @@ class OnePiece(Survey):
     def sample(self, most: int) -> SkyField:
         return self.field.take(spread_rows(self.count, most))
 
-    def neighbourhoods(self, most: int) -> SkyField:
-        return self.field.take(in_patches(self.field.vectors, most))
+    def neighbourhoods(self, most: int, among: Chooser | None = None) -> SkyField:
+        field = self.field.take(self.patches(most, among).hold(self.field.vectors))
+        return field.take(among(field)) if among else field
 
     def search(self, label: Labeller, margin: float) -> Clustering:
         return label(self.field)

@@ -111,6 +111,11 @@ class Window:
         links = np.column_stack([np.repeat(cells, neighbours.shape[1]), neighbours.ravel()])
         return max(len(np.unique(connected_components(len(is_left), links[is_left[links[:, 1]]])[cells])), 1)
 
+    def beyond_mask(self, vectors: Floats) -> Floats:
+        """The share of these places that gaps leave, where the mask does not account for a gap by itself."""
+        cells = self.cells_at(vectors)
+        return np.where(self.mesh.unmasked[cells] < 1, 1.0, self.outside_gaps[cells])
+
     def cells_at(self, vectors: Floats) -> Ints:
         return nearest(self.mesh.tree, padded(vectors), 1)[1][:, 0]
 

@@ -10,14 +10,41 @@ SHAPE_SCATTER = 0.17  # of each component of ln(axis ratio)
 OVERLAP_COST = 1.5  # in log odds for each galaxy that two haloes share, so that substructure splits no cluster
 # Around a halo in a wholly clumped field, and their spread in its radii. Set on simulated surveys.
 COMPANIONS, COMPANION_WIDTH = 3.5, 1.8
+SUBCLUMP_SPREAD = 1.4  # along each axis, in the two haloes' radii together: pieces of one cluster touch
+SUBCLUMP_SPEED = 0.003  # 900 km/s: a host that is wider in redshift is so by its errors
 
-# The field
+# Physical sizes
+
+# The radius that holds half of an NFW halo on the sky, over the side of the cube that its satellites would fill at
+# the survey's mean density: 0.34 of R200m, which is (3 / 800 pi)^(1/3) of that side.
+HALF_MASS_RADIUS = 0.036
+GALAXIES_PER_OBJECT = 1.5  # in simulated surveys; counted from the catalog itself, a cluster would raise its own bar
+LEAST_DENSITY = 2e-5  # galaxies a cubic Mpc: in a sparser survey haloes grow no further, since none is heavy enough
+SIZE_FREEDOM = 30.0  # of the Student's t that is the prior on a halo's size: clear evidence overrules it
+INDEPENDENT_MEMBERS = 20.0  # in a lumpy field, so many say as much against that prior as all of a halo's members
+COMPACT_RICHNESS = 8.0  # in a lumpy field, poorer haloes are found only if compact, and so misstate the relations
+# Haloes per object and unit of ln richness are at least this over richness squared: a third of a dense survey's
+# pairs, and about a sparse survey's. Where few are significant alone, they could not be learned from a count.
+LEAST_ABUNDANCE = 0.25
+CLUSTER_AREA = 20.0  # square Mpc: a disc of the largest virial radius
+SMOOTH_NZ = 0.015  # in ln(1 + z): three times the hottest cluster, and the narrowest peak of a small field's n(z)
+
+# The field and the window
 
 # The kernels that measure a galaxy's surroundings, in radii and dispersions of the typical halo.
 SURROUNDINGS = ((10.0, 2.0), (25.0, 4.0))
+DEPTH_SPACINGS = 12.0  # the radius of a third, in mean spacings, for the survey's depth: it holds 450 objects
 SHARED = 0.45  # of a kernel: galaxies this near to each other are given one measurement
 BIAS = 0.5  # richer haloes have more around them: each counts as this power of its richness
+EVEN_FIELD = 30.0  # objects' worth of belief that the field is even, so that a few strays do not make it lumpy
 EDGE_ERROR = 0.005  # of the background, at the edge of a part whose margin is all that it sees
+# Depth is uneven on scales that hold some hundreds of galaxies. Beyond that many members that could as well be the
+# field's, a halo pays this much in log odds for each.
+UNEVEN_GALAXIES, UNEVEN_COST = 300.0, 0.5
+LEAST_COVERAGE = 0.2  # no count is scaled up by more than this allows
+# In log odds, for each separate patch of a window, and for one that is no larger than a cluster. Set between
+# simulated pointings and member tables.
+PATCH_COST, SMALL_PATCH_COST = 5.0, 22.0
 
 # The search
 
@@ -28,10 +55,15 @@ LEAST_OVERLAP = 0.005  # of the poorer halo, for a merger to be worth trying
 MOVES_PER_HOST = 4  # a move costs as much as its richer halo, so each takes part in only so many of a kind in a round
 # The background soon settles, and is costly to measure; mergers within a rich cluster take longer.
 ROUNDS, BACKGROUND_ROUNDS = 6, 3
+LEAST_MEMBERSHIP = 0.001  # that is worth a row
 
 # Learning
 
 LEARNING_GALAXIES = 40_000  # enough to measure the population, at a cost that does not grow with the catalog
+LEARNING_ROUNDS = 12
+SETTLED = 0.03  # the root mean square change of ln density in a round
+GIANT = 2000  # members: a richer cluster fills too much of one of the patches that are learned from
+SAMPLED_MEMBERS = 30  # that a sample must leave of a giant to measure it
 FIRST_SCATTER = 0.5  # broad, so that the first round finds something to learn from
 FIRST_RADIUS = 0.7  # in mean spacings,
 FIRST_RADIUS_MPC = 1.0  # or this if less, so that a sparse survey does not begin with superclusters

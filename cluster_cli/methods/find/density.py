@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cluster_cli.arrays import Bools, Floats, Ints
+from cluster_cli.arrays import Floats, Ints
 from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.kernels.tree import Tree
+from cluster_cli.methods.find.constants import LEAST_COVERAGE, LEAST_MEMBERSHIP
 
 Records = NDArray[Any]
 Record = Any
@@ -26,11 +27,16 @@ def record_type(floats: str, integers: str = "") -> np.dtype[Any]:
 # `inverse_nz` is 1 / n(z). `objects` is the density of haloes and lone galaxies around the galaxy,
 # `background` that of galaxies in no halo, and `density` that with the haloes added.
 GALAXY = record_type("x y z log_z variance inverse_nz objects background density")
-# A richness of 0 marks an empty slot. `radius` is the geometric mean of the axes, and `stretch` the major
-# axis over it. The last four say how well the galaxies pin the halo down.
+# A cell of sky that the survey missed, whole or in part. `blur` is the mean square distance from its centre.
+GAP = record_type("x y z log_z area blur")
+# One halo's share of one galaxy, which is that many radii from its centre.
+SHARE = record_type("share distance", "galaxy halo")
+# A richness of 0 marks an empty slot. It includes the members in gaps, which leave a share `coverage`. `radius` is
+# the geometric mean of the axes, and `stretch` the major axis over it. The rest say how well it is pinned down:
+# `certain` sums its members' probabilities squared, and `ambiguity` is their mean chance of being another's.
 HALO = record_type(
-    "x y z major_x major_y major_z log_z richness radius stretch dispersion"
-    " radius_information dispersion_information log_ratio log_odds"
+    "x y z major_x major_y major_z log_z richness coverage radius stretch dispersion"
+    " certain ambiguity objects log_z_variance radius_information dispersion_information log_ratio log_prior log_odds"
 )
 # One halo at one galaxy: the offsets along its axes, its density, and the galaxy's pull on its fit.
 SAMPLE = record_type("along across density pull")
@@ -41,6 +47,14 @@ NO_REDSHIFT = -1e9  # the tree's fourth coordinate for a galaxy with no redshift
 PROFILE_ROWS = 100  # to a radius
 REDSHIFT_REACH = 4.5  # standard deviations
 _STUDENT_PEAK = math.gamma(8) / math.gamma(7.5) / math.sqrt(15 * math.pi)
+
+
+class Indexed(NamedTuple):
+    """Galaxies or gaps, in the order of their tree."""
+
+    tree: Tree
+    records: Records
+    line_of_sight_scale: float  # the tree's fourth coordinate over ln(1 + z)
 
 
 class HaloPrior(NamedTuple):
@@ -57,10 +71,10 @@ class HaloPrior(NamedTuple):
     radius_scatter: float
     dispersion_slope: float
     dispersion_scatter: float
+    rigidity: float  # how much firmer each member makes the prior against an oversized halo
     abundance: Floats  # from ln richness 0: ln of the haloes per object and unit of ln richness
     abundance_step: float
     most_variance: float  # of a measured ln(1 + z)
-    line_of_sight_scale: float  # the tree's fourth coordinate over ln(1 + z)
     outlier_share: float  # members whose redshift is far off, for each one whose redshift is not
     shape_variance: float  # of each component of ln(axis ratio)
     overlap_cost: float  # in log odds, for each galaxy that two haloes share
@@ -97,11 +111,10 @@ def _is_within(galaxy: Record, centre: Record, radius: float, length: float) -> 
 
 
 @inline
-def gather(
-    tree: Tree, galaxies: Records, prior: HaloPrior, centre: Record, radius: float, length: float, rows: Ints
-) -> int:
-    """List in `rows` the galaxies in a cylinder of half-length `length`, and count them. NaN is any redshift."""
-    near, far = (centre.log_z - length) * prior.line_of_sight_scale, (centre.log_z + length) * prior.line_of_sight_scale
+def gather(among: Indexed, centre: Record, radius: float, length: float, rows: Ints) -> int:
+    """List in `rows` the records in a cylinder of half-length `length`, and count them. NaN is any redshift."""
+    tree, scale = among.tree, among.line_of_sight_scale
+    near, far = (centre.log_z - length) * scale, (centre.log_z + length) * scale
     next_node, count = 0, 0
     while next_node < len(tree.skip):
         node = np.uint64(next_node)
@@ -118,23 +131,23 @@ def gather(
         if tree.skip[node] == next_node:
             for row in range(tree.start[node], tree.stop[node]):
                 rows[np.uint64(count)] = row
-                count += _is_within(galaxies[np.uint64(row)], centre, radius, length)
+                count += _is_within(among.records[np.uint64(row)], centre, radius, length)
     return count
 
 
 @inline
-def on_sky(halo: Record, galaxy: Record, prior: HaloPrior, sample: Record) -> float:
-    """Fill in a sample as if the galaxy had no redshift, and return its distance in the halo's radii."""
+def on_sky(halo: Record, place: Record, blur: float, prior: HaloPrior, sample: Record) -> float:
+    """Fill in a sample as for a galaxy with no redshift, and return its distance in the halo's radii."""
     major, minor = axes(halo)
-    step = offset(galaxy, halo)
+    step = offset(place, halo)
     sample.along, sample.across = dot(step, major), dot(step, minor)
     scale = 1 / (halo.radius * halo.stretch)  # One division, since they are most of the cost.
-    distance = math.sqrt(sample.along**2 + (sample.across * halo.stretch**2) ** 2) * scale
+    distance = math.sqrt(sample.along**2 + (sample.across * halo.stretch**2) ** 2 + blur) * scale
     sample.density = 0.0
     if distance < prior.reach:
-        place = distance * PROFILE_ROWS
-        sample.density = look_up(prior.profile, place, 0) * (halo.richness * (scale * halo.stretch) ** 2)
-        sample.pull = look_up(prior.profile, place, 1)
+        row = distance * PROFILE_ROWS
+        sample.density = look_up(prior.profile, row, 0) * (halo.richness * (scale * halo.stretch) ** 2)
+        sample.pull = look_up(prior.profile, row, 1)
     return distance  # type: ignore[no-any-return]
 
 
@@ -151,73 +164,93 @@ def in_redshift(halo: Record, galaxy: Record) -> float:
 
 @kernel
 def claim(
-    tree: Tree,
-    galaxies: Records,
+    galaxies: Indexed,
     prior: HaloPrior,
     haloes: Records,
     first: int,
     claims: Records,
+    shares: Records,
     rows: Ints,
     samples: Records,
-) -> None:
-    """Add the haloes from `first` on to the `claims` on each galaxy."""
-    sample = samples[0]
-    for index in range(first, len(haloes)):
+) -> int:
+    """Add haloes, numbered from `first`, to the `claims` on each galaxy.
+
+    Their shares of the galaxies' present densities are listed as far as `shares` has room, and counted.
+    """
+    sample, count = samples[0], 0
+    for index in range(len(haloes)):
         halo = haloes[index]
-        for i in range(gather(tree, galaxies, prior, halo, prior.reach * halo.radius * halo.stretch, math.nan, rows)):
-            galaxy, held = galaxies[rows[i]], claims[rows[i]]
-            distance = on_sky(halo, galaxy, prior, sample)
+        for i in range(gather(galaxies, halo, prior.reach * halo.radius * halo.stretch, math.nan, rows)):
+            galaxy, held = galaxies.records[rows[i]], claims[rows[i]]
+            distance = on_sky(halo, galaxy, 0.0, prior, sample)
             members = sample.density * in_redshift(halo, galaxy)
             outliers = 0.0 if math.isnan(galaxy.log_z) else sample.density * prior.outlier_share
             held.members += members
             held.outliers += outliers
-            held.objects += members / halo.richness
+            held.objects += members / (halo.richness * halo.coverage)
             density = members + outliers
             if density > held.density:
                 held.rival, held.rival_density = held.halo, held.density
-                held.halo, held.density, held.distance = index, density, distance
+                held.halo, held.density, held.distance = first + index, density, distance
             elif density > held.rival_density:
-                held.rival, held.rival_density = index, density
+                held.rival, held.rival_density = first + index, density
+            if density > LEAST_MEMBERSHIP * galaxy.density:
+                if count < len(shares):
+                    share = shares[count]
+                    share.share, share.distance = density / galaxy.density, distance
+                    share.galaxy, share.halo = rows[i], first + index
+                count += 1
+    return count
 
 
 @inline
-def _parabola(galaxy: Record, centre: Record, radius: float, length: float) -> float:
-    step, along = offset(galaxy, centre), (galaxy.log_z - centre.log_z) * (1 / length)
-    surface = (1 - dot(step, step) * (1 / radius**2)) * (2 / math.pi / radius**2)
-    return surface if math.isnan(along) else surface * (1 - along * along) * (centre.inverse_nz * 0.75 / length)
+def _parabola(place: Record, blur: float, centre: Record, radius: float, length: float, per_length: float) -> float:
+    """In units of the kernel's mean over its disc. `per_length` is 1 over the share of n(z) that it takes in."""
+    step, along = offset(place, centre), (place.log_z - centre.log_z) * (1 / length)
+    surface = 2 * max(1 - (dot(step, step) + blur) * (1 / radius**2), 0.0)
+    return surface if math.isnan(along) else surface * (1 - along * along) * per_length
 
 
 @kernel
 def smooth(
-    tree: Tree,
-    galaxies: Records,
-    prior: HaloPrior,
+    galaxies: Indexed,
+    gaps: Indexed,
     order: Ints,
-    radii: Floats,
-    lengths: Floats,
+    kernels: Floats,
     share: float,
     weights: Floats,
     sums: Floats,
-    is_anchor: Bools,
+    counts: Floats,
     rows: Ints,
 ) -> None:
-    """The density of `weights` around the galaxies in `order`, leaving each one's own weight out.
+    """The density of `weights` over the observed sky around the galaxies in `order`, each one's own left out.
 
-    The kernel is a parabola out to each galaxy's own radius and length. The first galaxy whose sum is
-    still NaN becomes an anchor, and serves all within `share` of the kernel: so the cost stays linear.
+    The kernel is a parabola, for which each galaxy has a row of `kernels`: radius, length and `per_length`. The
+    first galaxy whose sum is still NaN becomes an anchor, and serves all within `share` of the kernel: so the cost
+    stays linear. An anchor is given the `counts` of galaxies that its sum rests on.
     """
     for anchor in order:
         if not math.isnan(sums[anchor]):
             continue
-        is_anchor[anchor] = True
-        centre, radius, length = galaxies[anchor], radii[anchor], lengths[anchor]
-        total, served = 0.0, 0
-        for i in range(gather(tree, galaxies, prior, centre, radius, length, rows)):
+        centre = galaxies.records[anchor]
+        radius, length, per_length = kernels[anchor, 0], kernels[anchor, 1], kernels[anchor, 2]
+        disc = area = math.pi * radius**2
+        for i in range(gather(gaps, centre, radius, math.nan, rows)):
+            gap = gaps.records[np.uint64(rows[i])]
+            area -= gap.area * _parabola(gap, gap.blur, centre, radius, length, per_length)
+        area = max(area, LEAST_COVERAGE * disc)
+        total, heights, squares, served = 0.0, 0.0, 1e-300, 0
+        for i in range(gather(galaxies, centre, radius, length, rows)):
             row = np.uint64(rows[i])
-            total += weights[row] * _parabola(galaxies[row], centre, radius, length)
+            height = _parabola(galaxies.records[row], 0.0, centre, radius, length, per_length) * (row != anchor)
+            total, heights, squares = total + weights[row] * height, heights + height, squares + height**2
             rows[np.uint64(served)] = row
-            served += _is_within(galaxies[row], centre, share * radius, share * length)
+            served += _is_within(galaxies.records[row], centre, share * radius, share * length)
+        sums[anchor], counts[anchor] = total / area, heights**2 / squares
+        total += weights[anchor] * _parabola(centre, 0.0, centre, radius, length, per_length)
         for i in range(served):
             row = np.uint64(rows[i])
-            if math.isnan(sums[row]) and math.isnan(galaxies[row].log_z) == math.isnan(centre.log_z):
-                sums[row] = max(total - weights[row] * _parabola(galaxies[row], centre, radius, length), 0.0)
+            galaxy = galaxies.records[row]
+            if math.isnan(sums[row]) and math.isnan(galaxy.log_z) == math.isnan(centre.log_z):
+                own = weights[row] * _parabola(galaxy, 0.0, centre, radius, length, per_length)
+                sums[row] = max(total - own, 0.0) / area

@@ -1,54 +1,67 @@
 """Galaxies, the haloes found among them so far, and the density that those and the background predict."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
-from cluster_cli.arrays import Bools, Floats, Ints
+from cluster_cli.arrays import Floats, Ints
 from cluster_cli.kernels.neighbours import nearest
 from cluster_cli.kernels.threads import thread_map
-from cluster_cli.kernels.tree import build_tree
-from cluster_cli.methods.find.constants import BIAS, SHARED, SURROUNDINGS
-from cluster_cli.methods.find.density import CLAIM, GALAXY, HALO, NO_REDSHIFT, SAMPLE, Records, claim, smooth
+from cluster_cli.kernels.tree import in_input_order
+from cluster_cli.methods.find.constants import BIAS, DEPTH_SPACINGS, PIVOT_RICHNESS, SHARED, SURROUNDINGS
+from cluster_cli.methods.find.density import (
+    CLAIM,
+    GALAXY,
+    HALO,
+    SAMPLE,
+    SHARE,
+    HaloPrior,
+    Indexed,
+    Records,
+    claim,
+    smooth,
+)
 from cluster_cli.methods.find.population import Population
+from cluster_cli.methods.find.records import indexed, indexed_galaxies, indexed_gaps
 from cluster_cli.methods.find.refitting import MOMENTS, try_moves
 from cluster_cli.methods.find.tracers import Tracers
 
-CENTRE, MAJOR_AXIS = ("x", "y", "z"), ("major_x", "major_y", "major_z")
+Haloes = tuple[Records, HaloPrior]  # with the prior under which they were fitted
 NEW_SLOT = -1
 # Haloes or moves to a kernel call, and a hundred times as many galaxies, so that Ctrl-C is heard.
 _BATCH = 1000
+_NO_SHARES = np.empty(0, SHARE)
 
 
-def vectors_of(records: Records, names: tuple[str, ...] = CENTRE) -> Floats:
-    return np.column_stack([records[name] for name in names])
-
-
-def set_vectors(records: Records, vectors: Floats, names: tuple[str, ...] = CENTRE) -> None:
-    for name, values in zip(names, vectors.T, strict=True):
-        records[name] = values
+def claims_on(galaxies: Indexed, kinds: Sequence[Haloes], shares: Records = _NO_SHARES) -> tuple[Records, int]:
+    """By `density.claim`, of haloes that are numbered on through their kinds."""
+    claims, rows = np.zeros(len(galaxies.records), CLAIM), np.empty(len(galaxies.records) + 1, np.int64)
+    claims["halo"] = claims["rival"] = -1
+    first = n_shares = 0
+    for haloes, prior in kinds:
+        for batch in np.split(haloes, range(_BATCH, len(haloes), _BATCH)):
+            n_shares += claim(galaxies, prior, batch, first, claims, shares[n_shares:], rows, np.zeros(1, SAMPLE))
+            first += len(batch)
+    return claims, n_shares
 
 
 class HaloFit:
-    """Per-galaxy arrays are in the order of `tree`."""
+    """Per-galaxy arrays are in the order of `tree`. Any haloes that are `given` come first, and are never moved."""
 
-    def __init__(self, galaxies: Tracers, population: Population, haloes: Records | None = None) -> None:
-        count = len(galaxies)
-        height = np.nan_to_num(galaxies.log_z * population.line_of_sight_scale, nan=NO_REDSHIFT)
-        self.tree = build_tree(np.column_stack([galaxies.vectors, height]))
-        galaxies = galaxies[self.tree.order]
-        self.galaxies = np.zeros(count, GALAXY)
-        set_vectors(self.galaxies, galaxies.vectors)
-        self.galaxies["log_z"] = galaxies.log_z
-        error = np.nan_to_num(galaxies.error, nan=population.typical_error)
-        self.galaxies["variance"] = np.minimum(error, population.most_error) ** 2
-        self.likely_log_z = np.nan_to_num(galaxies.log_z, nan=population.median_log_z)
-        self.haloes = np.zeros(0, HALO) if haloes is None else haloes
-        self.surroundings = np.full((len(SURROUNDINGS), count), population.objects)
+    def __init__(self, tracers: Tracers, population: Population, given: Haloes | None = None) -> None:
+        count = len(tracers)
+        self.index = indexed_galaxies(tracers.vectors, tracers.log_z, tracers.error, population)
+        self.tree, self.galaxies, self.mesh = self.index.tree, self.index.records, tracers.mesh
+        self.likely_log_z = np.nan_to_num(self.galaxies["log_z"], nan=population.median_log_z)
+        self._given = given or (np.zeros(0, HALO), population.prior)
+        self.haloes, self.n_given = self._given[0].copy(), len(self._given[0])
+        self.surroundings = np.full((len(population.clumping) - 1, count), population.objects)
         self.searched_density = np.zeros(count)  # as it was when new haloes were last sought there
-        self._rows = np.empty(count + 1, np.int64)
-        self._samples, self._others = np.zeros((count, 2), SAMPLE), np.empty(count)
+        self._voids = indexed(GALAXY, self.mesh.vectors[np.append(self.mesh.voids, 0)])  # An index cannot be empty.
+        self._samples, self._others = np.zeros((count + 1, 2), SAMPLE), np.empty(count)
         self.adopt(population)
+        self.find_gaps()
 
     @cached_property
     def most_crowded_first(self) -> Ints:
@@ -59,27 +72,41 @@ class HaloFit:
         """Set the background from this population and the surroundings as last measured."""
         self.population = population
         even, clumped = population.clumping[0], population.clumping[1:]
-        self.galaxies["inverse_nz"] = 1 / population.at(self.likely_log_z, population.nz)
+        self.galaxies["inverse_nz"] = population.inverse_nz(self.likely_log_z)
         self.galaxies["objects"] = even * population.objects + np.einsum("s,sn->n", clumped, self.surroundings)
         self.tally()
 
     def tally(self) -> None:
         """Drop the empty slots, and work out afresh which haloes claim each galaxy."""
         self.haloes = self.haloes[self.haloes["richness"] > 0]
-        self.claims = claims = np.zeros(len(self.galaxies), CLAIM)
-        claims["halo"] = claims["rival"] = -1
-        prior = self.population.prior
-        for first in range(0, len(self.haloes), _BATCH):
-            haloes = self.haloes[: first + _BATCH]
-            claim(self.tree, self.galaxies, prior, haloes, first, claims, self._rows, self._samples[0])
+        self.claims = claims = claims_on(self.index, self._kinds)[0]
         self.galaxies["background"] = self.population.lone_share * self.galaxies["objects"] + claims["outliers"]
         self.galaxies["density"] = self.galaxies["background"] + claims["members"]
 
+    def shares(self) -> Records:
+        """Each halo's share of each galaxy, where that is worth a row."""
+        shares = np.empty(claims_on(self.index, self._kinds)[1], SHARE)
+        claims_on(self.index, self._kinds, shares)
+        return shares
+
+    def find_gaps(self) -> None:
+        """Fit the window: the sky is unobserved where the haloes and the field should have filled it."""
+        members = in_input_order(self._voids.tree, claims_on(self._voids, self._kinds)[0]["members"])[:-1]
+        self.window = self.mesh.window(self.population.objects + members)
+        self.gaps = indexed_gaps(self.window)
+
     @property
-    def absolute_density(self) -> Floats:
-        """Per steradian and, for a galaxy with a redshift, per unit of ln(1 + z): comparable between populations."""
-        galaxies = self.galaxies
-        return np.asarray(galaxies["density"] / np.where(np.isnan(galaxies["log_z"]), 1, galaxies["inverse_nz"]))
+    def _kinds(self) -> list[Haloes]:
+        return [self._given, (self.haloes[self.n_given :], self.population.prior)]
+
+    @property
+    def log_posterior(self) -> float:
+        """The Poisson likelihood over the window, and the haloes' priors. It compares any two fits of one catalog."""
+        galaxies, haloes, population = self.galaxies, self.haloes, self.population
+        density = galaxies["density"] / np.where(np.isnan(galaxies["log_z"]), 1, galaxies["inverse_nz"])
+        members = haloes["richness"] @ haloes["coverage"] + np.sum(self.claims["outliers"] / galaxies["density"])
+        expected = members + population.objects * self.window.area
+        return float(np.log(density).sum() - expected + haloes["log_prior"].sum())
 
     @property
     def membership(self) -> Floats:
@@ -105,36 +132,42 @@ class HaloFit:
         dispersion = population.usual_dispersion(richness, log_z)
         return population.usual_radius(richness, log_z), np.sqrt(dispersion**2 + population.typical_error**2)
 
+    def surrounding_kernels(self) -> list[tuple[Floats, Floats]]:
+        """Radii and lengths at each galaxy: those that follow the cosmic web, and one for the survey's depth."""
+        population, everywhere = self.population, np.ones(len(self.galaxies))
+        radii, lengths = self.usual_size(min(population.typical_richness, PIVOT_RICHNESS))
+        depth = min(DEPTH_SPACINGS / np.sqrt(population.objects), 1.0), population.log_z_spread
+        return [*((a * radii, b * lengths) for a, b in SURROUNDINGS), (depth[0] * everywhere, depth[1] * everywhere)]
+
     def measure_surroundings(self) -> None:
         """Measure the density of objects around each galaxy."""
-        weights = self.object_weights(BIAS)
+        weights, order = self.object_weights(BIAS), self.most_crowded_first
         weights *= self.object_weights().sum() / weights.sum()
-        radii, lengths = self.usual_size(self.population.typical_richness)
-        order = self.most_crowded_first
-
-        def measure(scale: tuple[float, float]) -> Floats:
-            return self.smoothed(weights, order, scale[0] * radii, scale[1] * lengths, SHARED)[0]
-
-        self.surroundings = np.array(thread_map(measure, SURROUNDINGS))
+        sums = thread_map(lambda kernel: self.smoothed(weights, order, *kernel, SHARED)[0], self.surrounding_kernels())
+        self.surroundings = np.array(sums)
 
     def smoothed(
         self, weights: Floats, order: Ints, radii: Floats, lengths: Floats, share: float
-    ) -> tuple[Floats, Bools]:
-        """The sums and the anchors of `density.smooth`."""
-        sums, is_anchor = np.full(len(weights), np.nan), np.zeros(len(weights), bool)
-        prior, rows = self.population.prior, np.empty_like(self._rows)
+    ) -> tuple[Floats, Floats]:
+        """The sums and the counts of `density.smooth`."""
+        sums, counts, rows = np.full(len(weights), np.nan), np.zeros(len(weights)), self._scratch_rows()
+        kernels = np.column_stack([radii, lengths, lengths])
+        kernels[order, 2] = 1 / self.population.share_within(self.likely_log_z[order], lengths[order])
         for first in range(0, len(order), 100 * _BATCH):
             part = order[first : first + 100 * _BATCH]
-            smooth(self.tree, self.galaxies, prior, part, radii, lengths, share, weights, sums, is_anchor, rows)
-        return sums, is_anchor
+            smooth(self.index, self.gaps, part, kernels, share, weights, sums, counts, rows)
+        return sums, counts
 
     def attempt(self, slots: Ints, starts: Records) -> None:
         """Try in turn to replace each pair of `slots` with a fit from a pair of `starts`. `claims` go stale."""
         old, new = len(self.haloes), np.count_nonzero(slots == NEW_SLOT)
         slots[slots == NEW_SLOT] = old + np.arange(new)
         haloes, prior = np.append(self.haloes, np.zeros(new, HALO)), self.population.prior
-        scratch = np.zeros((2, 2), HALO), np.zeros(3, MOMENTS), self._rows, self._samples, self._others
+        scratch = np.zeros((2, 2), HALO), np.zeros(3, MOMENTS), self._scratch_rows(), self._samples, self._others
         for first in range(0, len(slots), _BATCH):
             part = slice(first, first + _BATCH)
-            try_moves(self.tree, self.galaxies, prior, haloes, slots[part], starts[part], *scratch)
+            try_moves(self.index, self.gaps, prior, haloes, slots[part], starts[part], *scratch)
         self.haloes = haloes[(haloes["richness"] > 0) | (np.arange(len(haloes)) < old)]
+
+    def _scratch_rows(self) -> Ints:
+        return np.empty(len(self.galaxies) + len(self.gaps.records) + 1, np.int64)

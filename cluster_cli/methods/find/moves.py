@@ -6,19 +6,35 @@ import numpy as np
 
 from cluster_cli.arrays import Bools, Floats, Ints
 from cluster_cli.kernels.threads import thread_map
-from cluster_cli.methods.find.constants import LEAST_EXCESS, LEAST_OVERLAP, MOVES_PER_HOST, SEED_RICHNESS, UNSETTLED
+from cluster_cli.methods.find.constants import (
+    LEAST_EXCESS,
+    LEAST_OVERLAP,
+    MOST_RADIUS,
+    MOVES_PER_HOST,
+    SEED_RICHNESS,
+    SIZE_FREEDOM,
+    UNSETTLED,
+)
 from cluster_cli.methods.find.density import HALO, Records
-from cluster_cli.methods.find.fit import MAJOR_AXIS, NEW_SLOT, HaloFit, set_vectors, vectors_of
+from cluster_cli.methods.find.fit import NEW_SLOT, HaloFit
+from cluster_cli.methods.find.records import MAJOR_AXIS, set_vectors, vectors_of
 from cluster_cli.sky.sphere import east_north, normalised
 
 
-def improve(fit: HaloFit) -> None:
-    """One round of every kind of move."""
-    _give_birth(fit)
+def improve(fit: HaloFit, from_coarse: bool = False) -> None:
+    """One round of every kind of move. `from_coarse` also seeks haloes of any size up to the catalog's."""
+    _give_birth(fit, [*SEED_RICHNESS, *(_coarse_seeds(fit) if from_coarse else ())])
     _split(fit)
     _refine(fit)
     _merge(fit)
     _refine(fit)
+
+
+def _coarse_seeds(fit: HaloFit) -> Floats:
+    """Richnesses whose usual radii double, until they span the galaxies."""
+    widest = min(np.linalg.norm(fit.tree.high[0, :3] - fit.tree.low[0, :3]) / 4, MOST_RADIUS)
+    doublings = np.log2(widest / fit.population.usual_radius(SEED_RICHNESS[-1], fit.population.median_log_z))
+    return SEED_RICHNESS[-1] * 8.0 ** np.arange(1, doublings + 1)
 
 
 def _refine(fit: HaloFit) -> None:
@@ -30,7 +46,8 @@ def _refine(fit: HaloFit) -> None:
 
 def _poorest_first(fit: HaloFit, least: float) -> Ints:
     richness = fit.haloes["richness"]
-    return np.argsort(richness, kind="stable")[np.count_nonzero(richness < least) :]
+    order = np.argsort(richness, kind="stable")[np.count_nonzero(richness < least) :]
+    return order[order >= fit.n_given]
 
 
 def _attempt(
@@ -55,42 +72,41 @@ def _make_round(haloes: Records, centres: Floats) -> None:
     haloes["stretch"] = 1
 
 
-def _peaks(fit: HaloFit, candidates: Ints, richness: float) -> tuple[Ints, Floats]:
-    """Where galaxies most exceed the model on the scale of this richness, and by what log-likelihood."""
-    radii, lengths = fit.usual_size(richness)
-    radii, lengths, weights = 1.5 * radii, 2 * lengths, 1 / fit.galaxies["density"]
-    contrast, is_anchor = fit.smoothed(weights, candidates, radii, lengths, 0.5)
-    rows = np.flatnonzero(is_anchor & (contrast > 1))
-    galaxies, contrast = fit.galaxies[rows], contrast[rows]
-    # The kernel's effective volume is 3/4 of its disc by 5/6 of its length.
-    column = np.where(np.isnan(galaxies["log_z"]), 1, np.minimum(5 / 3 * lengths[rows] / galaxies["inverse_nz"], 1))
-    expected = galaxies["density"] * 0.75 * np.pi * radii[rows] ** 2 * column
-    excess = expected * (contrast * np.log(contrast) - contrast + 1)
+def _seeds(fit: HaloFit, candidates: Ints, scale: float) -> tuple[Ints, Records]:
+    """Haloes to try where galaxies most exceed the model, on the scale that is usual for this richness."""
+    population, weights = fit.population, 1 / fit.galaxies["density"]
+    radii, lengths = fit.usual_size(scale)
+    contrast, counts = fit.smoothed(weights, candidates, 1.5 * radii, 2 * lengths, 0.5)
+    rows = np.flatnonzero((counts > 0) & (contrast > 1))
+    contrast, counts, log_z = contrast[rows], counts[rows], fit.likely_log_z[rows]
+    excess = counts * (np.log(contrast) - 1 + 1 / contrast)
+    # The kernel holds about half of a halo.
+    richness = np.minimum(2 + 2 * counts * (1 - 1 / contrast), np.maximum(4 * scale, counts))
+    oversize = np.log(np.maximum(radii[rows] / population.usual_radius(3 * richness, log_z), 1))
+    excess -= (SIZE_FREEDOM + 1) / 2 * np.log1p((oversize / population.radius.scatter) ** 2 / SIZE_FREEDOM)
+
     order = np.argsort(-excess, kind="stable")[: np.count_nonzero(excess > LEAST_EXCESS)]
-    rows, excess = rows[order], excess[order]
-    is_highest = fit.smoothed(weights, rows, radii, lengths, 1.0)[1][rows]
-    return rows[is_highest], excess[is_highest]
+    order = order[fit.smoothed(weights, rows[order], 1.5 * radii, 2 * lengths, 1.0)[1][rows[order]] > 0]
+    rows, seeds = rows[order], np.zeros(len(order), HALO)
+    _make_round(seeds, vectors_of(fit.galaxies[rows]))
+    seeds["log_z"], seeds["richness"], seeds["log_ratio"] = log_z[order], richness[order], excess[order]
+    seeds["radius"], seeds["dispersion"] = radii[rows], population.usual_dispersion(scale, log_z[order])
+    return rows, seeds
 
 
-def _give_birth(fit: HaloFit) -> None:
+def _give_birth(fit: HaloFit, scales: list[float]) -> None:
     """A new halo at each peak, strongest first. One inside another halo is fitted together with it."""
     density, order = fit.galaxies["density"], fit.most_crowded_first
     is_unsettled = np.abs(fit.searched_density / density - 1) > UNSETTLED
     fit.searched_density[is_unsettled] = density[is_unsettled]
-    peaks = thread_map(partial(_peaks, fit, order[is_unsettled[order]]), SEED_RICHNESS)
-    rows, excess = np.concatenate([rows for rows, _ in peaks]), np.concatenate([excess for _, excess in peaks])
-    richness = np.repeat(SEED_RICHNESS, [len(rows) for rows, _ in peaks])
-    hosts = np.where(fit.lone[rows] < 0.5, fit.claims["halo"][rows], NEW_SLOT)
-    order = np.argsort(-excess, kind="stable")
+    rows, seeds = map(
+        np.concatenate, zip(*thread_map(partial(_seeds, fit, order[is_unsettled[order]]), scales), strict=True)
+    )
+    hosts = fit.claims["halo"][rows]
+    hosts[(fit.lone[rows] >= 0.5) | (hosts < fit.n_given)] = NEW_SLOT
+    order = np.argsort(-seeds["log_ratio"], kind="stable")
     order = order[(hosts[order] == NEW_SLOT) | _within_quota(hosts[order])]
-    rows, richness, hosts = rows[order], richness[order], hosts[order]
-
-    seeds, log_z = np.zeros(len(rows), HALO), fit.likely_log_z[rows]
-    _make_round(seeds, vectors_of(fit.galaxies[rows]))
-    seeds["log_z"], seeds["richness"] = log_z, richness
-    seeds["radius"] = fit.population.usual_radius(richness, log_z)
-    seeds["dispersion"] = fit.population.usual_dispersion(richness, log_z)
-    _attempt(fit, hosts, seeds, NEW_SLOT, np.append(fit.haloes, np.zeros(1, HALO))[hosts])
+    _attempt(fit, hosts[order], seeds[order], NEW_SLOT, np.append(fit.haloes, np.zeros(1, HALO))[hosts[order]])
 
 
 def _split(fit: HaloFit) -> None:
@@ -107,7 +123,7 @@ def _split(fit: HaloFit) -> None:
 
 def _merge(fit: HaloFit) -> None:
     """Haloes that compete for galaxies as one, those that share most first."""
-    is_contested = fit.claims["rival"] >= 0
+    is_contested = np.minimum(fit.claims["halo"], fit.claims["rival"]) >= fit.n_given
     claims, richness = fit.claims[is_contested], fit.haloes["richness"]
     pairs = np.array([claims["halo"], claims["rival"]])
     rich, poor = np.where(richness[pairs[0]] >= richness[pairs[1]], pairs, pairs[::-1])

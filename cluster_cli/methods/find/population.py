@@ -9,6 +9,7 @@ from cluster_cli.arrays import Floats
 from cluster_cli.methods.find.constants import (
     COMPANION_WIDTH,
     COMPANIONS,
+    INDEPENDENT_MEMBERS,
     MOST_RADIUS,
     OVERLAP_COST,
     PIVOT_RICHNESS,
@@ -28,9 +29,10 @@ def log_mass(richness: Floats | float) -> Floats:
 
 @dataclass(frozen=True)
 class Relation:
-    """A log-normal law: ln value = coefficients . (1, ln mass, ln distance, ln(1 + z)), each about its pivot."""
+    """A log-normal law: ln value = its table at the halo's redshift + slope * `log_mass`."""
 
-    coefficients: Floats
+    table: Floats
+    slope: float
     scatter: float
 
 
@@ -43,11 +45,10 @@ class Population:
 
     log_z_grid: Floats  # an even grid
     median_log_z: float
-    features: Floats  # a Relation's four terms on that grid, at the pivot richness
     nz: Floats  # n(z) of the objects, on that grid
     objects: float  # per steradian
     lone_share: float  # of the objects
-    clumping: Floats  # the shares of the objects that lie evenly, and that follow each scale of surroundings
+    clumping: Floats  # the shares of the objects that lie evenly, and that follow each kernel of surroundings
     abundance: Floats  # haloes per object and unit of LOG_RICHNESS
     typical_richness: float
     profile: Profile
@@ -58,6 +59,8 @@ class Population:
     most_error: float
     line_of_sight_scale: float  # the angle to a unit of ln(1 + z) at which haloes are roughly round
     has_redshifts: bool
+    lumpiness: float = 0.0  # from 0 for an even field to near 1 for the cosmic web, which is full of wide lumps
+    subclump_rate: float = 0.0
     margin: float = 0.0  # degrees
 
     @property
@@ -65,11 +68,16 @@ class Population:
         """Whether enough of the field is clumped for the surroundings to be worth measuring."""
         return bool(self.clumping[0] < 0.999)
 
+    @property
+    def log_z_spread(self) -> float:
+        """The standard deviation of n(z)."""
+        return float(np.sqrt(np.cov(self.log_z_grid, aweights=self.nz, ddof=0)))
+
     def usual_radius(self, richness: Floats | float, log_z: Floats | float) -> Floats:
-        return np.minimum(self._usual(self.radius, richness, log_z), MOST_RADIUS)
+        return np.minimum(self.usual(self.radius, richness, log_z), MOST_RADIUS)
 
     def usual_dispersion(self, richness: Floats | float, log_z: Floats | float) -> Floats:
-        return self._usual(self.dispersion, richness, log_z)
+        return self.usual(self.dispersion, richness, log_z)
 
     def at(self, log_z: Floats | float, table: Floats) -> Floats:
         """As `np.interp` over `log_z_grid`, which on an even grid needs no search."""
@@ -77,9 +85,18 @@ class Population:
         row = place.astype(np.intp)
         return np.asarray(table[row] + (place - row) * np.diff(table, append=0)[row])
 
-    def _usual(self, relation: Relation, richness: Floats | float, log_z: Floats | float) -> Floats:
-        at_pivot = self.at(log_z, self.features @ relation.coefficients)
-        return np.asarray(np.exp(at_pivot + relation.coefficients[1] * log_mass(richness)))
+    def inverse_nz(self, log_z: Floats) -> Floats:
+        return 1 / self.at(np.nan_to_num(log_z, nan=self.median_log_z), self.nz)
+
+    def usual(self, relation: Relation, richness: Floats | float, log_z: Floats | float) -> Floats:
+        return np.asarray(np.exp(self.at(log_z, relation.table) + relation.slope * log_mass(richness)))
+
+    def share_within(self, log_z: Floats, lengths: Floats) -> Floats:
+        """The integral of n(z) under a parabola of height 1 and these half-lengths, taken as two nested boxes."""
+        below = (np.cumsum(self.nz) - self.nz / 2) * (self.log_z_grid[1] - self.log_z_grid[0])
+        inner, outer = (self.at(log_z + t * lengths, below) - self.at(log_z - t * lengths, below) for t in (0.47, 0.87))
+        # Beyond the redshifts that were learned from, n(z) stays as it ends.
+        return np.maximum((inner + outer) / 2, np.minimum(lengths * self.at(log_z, self.nz) / 3, 0.1))
 
     def bound_share(self, richness: Floats, distance: Floats) -> Floats:
         """Of the galaxies that a halo explains at this distance in radii, those that are not mere companions.
@@ -90,13 +107,13 @@ class Population:
         radii, surface, _ = self.profile.table()
         members = richness * np.interp(distance, radii, surface)
         spread = np.exp(-0.5 * (distance / COMPANION_WIDTH) ** 2) / (2 * np.pi * COMPANION_WIDTH**2)
-        return np.asarray(members / (members + COMPANIONS * self.lone_share * (1 - self.clumping[0]) * spread))
+        return np.asarray(members / (members + COMPANIONS * self.lone_share * self.clumping[1:-1].sum() * spread))
 
     @cached_property
     def prior(self) -> HaloPrior:
         radii, surface, pull = self.profile.table()
         members = surface * radii / np.sum(surface * radii)
-        pairs = [np.log(self._usual(relation, 2.0, self.log_z_grid)) for relation in (self.radius, self.dispersion)]
+        pairs = [np.log(self.usual(relation, 2.0, self.log_z_grid)) for relation in (self.radius, self.dispersion)]
         return HaloPrior(
             profile=np.column_stack([surface, pull]),
             reach=float(radii[-1]),
@@ -105,36 +122,30 @@ class Population:
             by_redshift=np.column_stack([*pairs, self.nz]),
             first_log_z=float(self.log_z_grid[0]),
             log_z_step=float(self.log_z_grid[1] - self.log_z_grid[0]),
-            radius_slope=float(self.radius.coefficients[1]),
+            radius_slope=self.radius.slope,
             radius_scatter=self.radius.scatter,
-            dispersion_slope=float(self.dispersion.coefficients[1]),
+            dispersion_slope=self.dispersion.slope,
             dispersion_scatter=self.dispersion.scatter,
             abundance=np.log(self.abundance).reshape(-1, 1),
             abundance_step=float(LOG_RICHNESS[1]),
             most_variance=self.most_error**2,
-            line_of_sight_scale=self.line_of_sight_scale,
+            rigidity=self.lumpiness / INDEPENDENT_MEMBERS,
             outlier_share=self.outlier_share,
             shape_variance=SHAPE_SCATTER**2,
             overlap_cost=OVERLAP_COST,
         )
 
-    def described(self, thinning: float = 1.0) -> dict[str, float | bool]:
-        """The main scales in users' units, for a cluster of the pivot richness at the median redshift.
-
-        They are those of a catalog that has `thinning` galaxies for each of the population's.
-        """
-        radii, surface, _ = self.profile.table()
-        enclosed = np.cumsum(surface * radii)
-        half_radius = np.interp(enclosed[-1] / 2, enclosed, radii) * np.exp(self.radius.coefficients[0])
+    def described(self) -> dict[str, float | bool]:
+        """The main scales in users' units, for a cluster of the pivot richness at the median redshift."""
         scales = {
-            "radius": np.degrees(half_radius) / thinning ** self.radius.coefficients[1],
-            "radius_slope": self.radius.coefficients[1],
-            "field_density": thinning * self.lone_share * self.objects * np.radians(1) ** 2,
+            "radius": np.degrees(self.profile.half_radius * self.usual_radius(PIVOT_RICHNESS, self.median_log_z)),
+            "radius_slope": self.radius.slope,
+            "field_density": self.lone_share * self.objects * np.radians(1) ** 2,
             "clumped_share": 1 - self.clumping[0],
+            "subclump_rate": self.subclump_rate,
         }
         if self.has_redshifts:
-            amplitude, slope = self.dispersion.coefficients[:2]
-            scales["dispersion"] = LIGHT_SPEED * np.exp(amplitude) / thinning**slope
-            scales["dispersion_slope"] = slope
+            scales["dispersion"] = LIGHT_SPEED * self.usual_dispersion(PIVOT_RICHNESS, self.median_log_z)
+            scales["dispersion_slope"] = self.dispersion.slope
             scales["outlier_share"] = self.outlier_share / (1 + self.outlier_share)
         return {"use_z": self.has_redshifts} | {name: float(f"{value:.4g}") for name, value in scales.items()}

@@ -10,13 +10,22 @@ import numpy as np
 
 from cluster_cli.arrays import Floats, Ints
 from cluster_cli.kernels.jit import inline, kernel
-from cluster_cli.kernels.tree import Tree
-from cluster_cli.methods.find.constants import FEWEST_MEMBERS, LEAST_DISPERSION, MOST_RADIUS
+from cluster_cli.methods.find.constants import (
+    FEWEST_MEMBERS,
+    LEAST_COVERAGE,
+    LEAST_DISPERSION,
+    MOST_RADIUS,
+    SIZE_FREEDOM,
+    UNEVEN_COST,
+    UNEVEN_GALAXIES,
+)
 from cluster_cli.methods.find.density import (
     REDSHIFT_REACH,
     HaloPrior,
+    Indexed,
     Record,
     Records,
+    Vector,
     axes,
     dot,
     gather,
@@ -33,17 +42,15 @@ _ROOM_TO_GROW = 1.2
 
 # Sums over a halo's galaxies, each weighted by its probability of membership.
 # `certain` sums that probability's square, which is what counts as information.
+# The members expected in gaps are `hidden`; they add to the sums on the sky, as missing data do.
 MOMENTS = record_type(
-    "count certain objects pull x y xx yy xy"
+    "count certain hidden objects pull x y xx yy xy"
     " log_z_pull log_z_shift log_z_information dispersion_gradient dispersion_information"
 )
 
 
 @inline
-def _add(sums: Record, halo: Record, galaxy: Record, sample: Record, share: float) -> None:
-    sums.count += share
-    sums.certain += share * share
-    sums.objects += share * galaxy.objects
+def _add_on_sky(sums: Record, sample: Record, share: float) -> None:
     pull = share * sample.pull
     sums.pull += pull
     sums.x += pull * sample.along
@@ -51,6 +58,14 @@ def _add(sums: Record, halo: Record, galaxy: Record, sample: Record, share: floa
     sums.xx += pull * sample.along**2
     sums.yy += pull * sample.across**2
     sums.xy += pull * sample.along * sample.across
+
+
+@inline
+def _add(sums: Record, halo: Record, galaxy: Record, sample: Record, share: float) -> None:
+    sums.count += share
+    sums.certain += share * share
+    sums.objects += share * galaxy.objects
+    _add_on_sky(sums, sample, share)
     if not math.isnan(galaxy.log_z):
         step, precision = galaxy.log_z - halo.log_z, 1 / (halo.dispersion**2 + galaxy.variance)
         weight = 16 * precision / (15 + step * step * precision)
@@ -63,19 +78,27 @@ def _add(sums: Record, halo: Record, galaxy: Record, sample: Record, share: floa
 
 
 @inline
-def _residuals(halo: Record, prior: HaloPrior) -> tuple[float, float]:
-    """How far ln radius and ln dispersion lie above what is usual at this richness and redshift."""
-    place, log_mass = (halo.log_z - prior.first_log_z) / prior.log_z_step, math.log(max(halo.richness - 1, 0.5))
-    return (
-        math.log(halo.radius) - look_up(prior.by_redshift, place, 0) - prior.radius_slope * log_mass,
-        math.log(halo.dispersion) - look_up(prior.by_redshift, place, 1) - prior.dispersion_slope * log_mass,
-    )
+def _student(residual: float, scatter: float, firmness: float) -> tuple[float, float, float]:
+    """A prior with heavy tails, so that clear evidence overrules it: the residual, its precision and its cost."""
+    chi2, weight = (residual / scatter) ** 2, firmness * (SIZE_FREEDOM + 1)
+    return residual, weight / (SIZE_FREEDOM + chi2) / scatter**2, weight / 2 * math.log(1 + chi2 / SIZE_FREEDOM)
 
 
 @inline
-def _newton(gradient: float, information: float, residual: float, scatter: float) -> float:
-    """A bounded step towards the peak of a likelihood times a Gaussian prior."""
-    return min(max((gradient - residual / scatter**2) / (information + 1 / scatter**2), -0.5), 0.5)
+def _size_priors(halo: Record, prior: HaloPrior) -> tuple[Vector, Vector]:
+    """Of ln radius and ln dispersion, about what is usual at this richness and redshift."""
+    place, log_mass = (halo.log_z - prior.first_log_z) / prior.log_z_step, math.log(max(halo.richness - 1, 0.5))
+    wider = math.log(halo.radius) - look_up(prior.by_redshift, place, 0) - prior.radius_slope * log_mass
+    hotter = math.log(halo.dispersion) - look_up(prior.by_redshift, place, 1) - prior.dispersion_slope * log_mass
+    firmness = 1 + prior.rigidity * halo.richness * (wider > 0)
+    return _student(wider, prior.radius_scatter, firmness), _student(hotter, prior.dispersion_scatter, 1.0)
+
+
+@inline
+def _newton(gradient: float, information: float, size_prior: Vector) -> float:
+    """A bounded step towards the peak of a likelihood times a prior."""
+    residual, precision, _ = size_prior
+    return min(max((gradient - residual * precision) / (information + precision), -0.5), 0.5)
 
 
 @inline
@@ -101,9 +124,9 @@ def _move(halo: Record, x: float, y: float, turn: float) -> None:
 def _update(halo: Record, sums: Record, prior: HaloPrior) -> float:
     """One step of expectation-maximisation under the priors. Returns the size of the step."""
     # Newton's step, since the plain one crawls where most galaxies are background.
-    growth = min(max((sums.count - halo.richness) / sums.certain, -0.5), 1.0)
-    halo.richness = max(halo.richness * (1 + growth), min(sums.count, halo.richness))
-    radius_residual, dispersion_residual = _residuals(halo, prior)
+    growth = min(max((sums.count - halo.richness * halo.coverage) / sums.certain, -0.5), 1.0)
+    halo.richness = max(halo.richness * (1 + growth), min(sums.count / halo.coverage, halo.richness))
+    radius_prior, dispersion_prior = _size_priors(halo, prior)
 
     x, y = sums.x / sums.pull, sums.y / sums.pull
     xx, yy, xy = sums.xx - x * sums.x, sums.yy - y * sums.y, sums.xy - x * sums.y
@@ -118,17 +141,15 @@ def _update(halo: Record, sums: Record, prior: HaloPrior) -> float:
     _move(halo, damping * x, damping * y, 0.5 * math.atan2(cross, plus))
     halo.stretch = math.sqrt(math.sqrt((1 + elongation) / (1 - elongation)))
     # The centre uses up one member.
-    freedom = 2 * max(sums.count - 1, 0.0)
-    expansion = _newton(spread - freedom, (spread + freedom) / damping, radius_residual, prior.radius_scatter)
+    freedom = 2 * max(sums.count + sums.hidden - 1, 0.0)
+    expansion = _newton(spread - freedom, (spread + freedom) / damping, radius_prior)
     halo.radius = min(halo.radius * math.exp(expansion), MOST_RADIUS)
 
     gradient = sums.dispersion_gradient
     if sums.log_z_pull > 0:
         halo.log_z += sums.log_z_shift / sums.log_z_pull
         gradient += halo.dispersion**2 * sums.log_z_pull / sums.count
-    widening = _newton(
-        gradient, sums.dispersion_information + max(gradient, 0.0), dispersion_residual, prior.dispersion_scatter
-    )
+    widening = _newton(gradient, sums.dispersion_information + max(gradient, 0.0), dispersion_prior)
     halo.dispersion = max(halo.dispersion * math.exp(widening), LEAST_DISPERSION)
     return max(abs(growth), abs(expansion), abs(widening), math.sqrt(x * x + y * y) / halo.radius)
 
@@ -136,7 +157,7 @@ def _update(halo: Record, sums: Record, prior: HaloPrior) -> float:
 @inline
 def _log_prior(halo: Record, sums: Record, prior: HaloPrior) -> float:
     """The expected number of haloes that the galaxies could not tell from this one: Laplace's approximation."""
-    certain = max(sums.certain, 1.0)
+    halo.certain = certain = max(sums.certain, 1.0)
     halo.radius_information = prior.radius_information * (certain - 1)
     halo.dispersion_information = sums.dispersion_information * (certain - 1) / max(sums.count, 1.0)
     field = look_up(prior.by_redshift, (halo.log_z - prior.first_log_z) / prior.log_z_step, 2)
@@ -148,14 +169,15 @@ def _log_prior(halo: Record, sums: Record, prior: HaloPrior) -> float:
         / math.sqrt(1 + prior.dispersion_scatter**2 * halo.dispersion_information)
         / (1 + prior.shape_variance * halo.radius_information / 4)
     )
-    radius_residual, dispersion_residual = _residuals(halo, prior)
-    chi2 = (
-        (radius_residual / prior.radius_scatter) ** 2
-        + (dispersion_residual / prior.dispersion_scatter) ** 2
-        + (2 * math.log(halo.stretch)) ** 2 / prior.shape_variance
-    )
+    radius_prior, dispersion_prior = _size_priors(halo, prior)
+    cost = radius_prior[2] + dispersion_prior[2] + 2 * math.log(halo.stretch) ** 2 / prior.shape_variance
+    ambiguous = max(sums.count - sums.certain, 0.0)
+    cost += UNEVEN_COST * ambiguous**2 / (ambiguous + UNEVEN_GALAXIES)
+    halo.ambiguity = ambiguous / sums.count
     abundance = look_up(prior.abundance, math.log(halo.richness) / prior.abundance_step, 0)
-    return abundance + math.log(volume * sums.objects / sums.count) - chi2 / 2
+    halo.objects, halo.log_z_variance = sums.objects / sums.count, 1 / sums.log_z_information
+    halo.log_prior = abundance + math.log(volume * halo.objects) - cost
+    return halo.log_prior  # type: ignore[no-any-return]
 
 
 @inline
@@ -165,7 +187,7 @@ def _sample(pair: Records, galaxies: Records, prior: HaloPrior, rows: Ints, samp
         for i in range(len(rows)):
             sample, galaxy = samples[i, slot], galaxies[np.uint64(rows[i])]
             sample.density = 0.0
-            if halo.richness > 0 and on_sky(halo, galaxy, prior, sample) < prior.reach:
+            if halo.richness > 0 and on_sky(halo, galaxy, 0.0, prior, sample) < prior.reach:
                 sample.density *= in_redshift(halo, galaxy)
 
 
@@ -177,6 +199,19 @@ def _weigh(pair: Records, galaxies: Records, rows: Ints, samples: Records, other
             if samples[i, slot].density > 0:
                 share = samples[i, slot].density / (others[i] + samples[i, 0].density + samples[i, 1].density)
                 _add(sums[slot], pair[slot], galaxies[np.uint64(rows[i])], samples[i, slot], share)
+
+
+@inline
+def _add_hidden(pair: Records, gaps: Records, prior: HaloPrior, rows: Ints, sample: Record, sums: Records) -> None:
+    for slot in range(2):
+        halo = pair[slot]
+        for i in range(len(rows) if halo.richness > 0 else 0):
+            gap = gaps[np.uint64(rows[i])]
+            if on_sky(halo, gap, gap.blur, prior, sample) < prior.reach:
+                sums[slot].hidden += sample.density * gap.area
+                _add_on_sky(sums[slot], sample, sample.density * gap.area)
+        if halo.richness > 0:
+            halo.coverage = max(1 - sums[slot].hidden / halo.richness, LEAST_COVERAGE)
 
 
 @inline
@@ -194,7 +229,7 @@ def _log_odds(
             log_prior -= prior.overlap_cost * shared / total**2
     for slot in range(2):
         if pair[slot].richness > 0:
-            log_ratio -= pair[slot].richness
+            log_ratio -= pair[slot].richness * pair[slot].coverage
             log_prior += _log_prior(pair[slot], sums[slot], prior) if sums[slot].count > 0 else -math.inf
     pair[0].log_ratio, pair[0].log_odds = log_ratio, log_ratio + log_prior
     return log_ratio + log_prior
@@ -216,8 +251,8 @@ def _extent(pairs: Records, prior: HaloPrior) -> tuple[float, float]:
 
 @kernel
 def try_moves(
-    tree: Tree,
-    galaxies: Records,
+    index: Indexed,
+    gaps: Indexed,
     prior: HaloPrior,
     haloes: Records,
     slots: Ints,
@@ -232,11 +267,14 @@ def try_moves(
 
     The rest is scratch: `pairs` is 2 x 2 haloes, before and after, and `sums` three moments, all zero.
     """
+    galaxies = index.records
     for move in range(len(slots)):
         for slot in range(2):
             pairs[0, slot], pairs[1, slot] = haloes[slots[move, slot]], starts[move, slot]
         radius, length = _extent(pairs, prior)
-        rows = gathered[: gather(tree, galaxies, prior, pairs[1, 0], radius, length, gathered)]
+        rows = gathered[: gather(index, pairs[1, 0], radius, length, gathered)]
+        spare = gathered[len(rows) :]
+        gap_rows = spare[: gather(gaps, pairs[1, 0], radius, math.nan, spare)]
         before, after, change = 0.0, 0.0, math.inf
         # Step 0 scores what is there now; the later ones fit what might replace it.
         for step in range(_MOST_STEPS + 1):
@@ -246,6 +284,7 @@ def try_moves(
                 galaxy = galaxies[np.uint64(rows[i])]
                 others[i] = max(galaxy.density - samples[i, 0].density - samples[i, 1].density, galaxy.background)
             _weigh(pair, galaxies, rows, samples, others, sums)
+            _add_hidden(pair, gaps.records, prior, gap_rows, samples[-1, 0], sums)
             if step in (0, _MOST_STEPS) or change < _SETTLED:
                 before, after = after, _log_odds(pair, galaxies, prior, rows, samples, others, sums)
                 if step > 0:

@@ -1,47 +1,72 @@
-"""The haloes among some galaxies under a given population, and which galaxy belongs to which."""
+"""The clusters among some galaxies under a given population, and which galaxy belongs to which."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from cluster_cli.arrays import Floats, Ints
-from cluster_cli.catalog.schema import FIELD_GALAXY
-from cluster_cli.kernels.tree import in_input_order
+from cluster_cli.arrays import Floats, Ints, best_of_each
+from cluster_cli.catalog.schema import FIELD_GALAXY, ID_CLUSTER, PMEM, ROW
+from cluster_cli.methods.clustering import Clustering
 from cluster_cli.methods.find.constants import BACKGROUND_ROUNDS, ROUNDS
-from cluster_cli.methods.find.density import Records
 from cluster_cli.methods.find.fit import HaloFit
+from cluster_cli.methods.find.giants import Giants
+from cluster_cli.methods.find.measures import cluster_centres, cluster_columns
 from cluster_cli.methods.find.moves import improve
 from cluster_cli.methods.find.population import Population
+from cluster_cli.methods.find.subclumps import main_haloes
 from cluster_cli.methods.find.tracers import Tracers
+from cluster_cli.sky.field import SkyField
 
 
 @dataclass(frozen=True)
-class Found:
-    haloes: Records
-    labels: Ints  # rows of `haloes`, or FIELD_GALAXY
-    membership: Floats
+class _Memberships:
+    """Every galaxy and cluster that may belong together."""
+
+    galaxies: Ints
+    clusters: Ints
+    probability: Floats
+    is_likelier: np.ndarray  # than that the galaxy is the field's
 
 
-def search(galaxies: Tracers, population: Population) -> Found:
-    distinct, copies = galaxies.distinct()
-    fit = HaloFit(distinct, population)
+def search(field: SkyField, population: Population, giants: Giants | None, list_members: bool) -> Clustering:
+    """The clusters of any part of a catalog, unranked. Galaxies beyond the population's `margin` have no say."""
+    given = (giants.haloes, giants.population.prior) if giants else None
+    fit = HaloFit(Tracers.of(field, population.has_redshifts), population, given)
     for done in range(ROUNDS):
+        if 0 < done < BACKGROUND_ROUNDS:
+            fit.find_gaps()
         if done < BACKGROUND_ROUNDS and population.follows_surroundings:
             fit.measure_surroundings()
             fit.adopt(population)
-        improve(fit)
-    found = memberships(fit)
-    return Found(found.haloes, found.labels[copies], found.membership[copies])
+        improve(fit, from_coarse=done == 0)
 
-
-def memberships(fit: HaloFit) -> Found:
-    """Each galaxy goes to its likeliest halo, if that is likelier than the field."""
-    claimant = fit.claims["halo"]
-    membership = fit.membership * fit.population.bound_share(fit.host_richness, fit.claims["distance"])
-    is_member = membership > fit.lone + fit.membership - membership
-    existence = np.append(1 / (1 + np.exp(-np.maximum(fit.haloes["log_odds"], 0))), 0)
-    return Found(
-        fit.haloes,
-        in_input_order(fit.tree, np.where(is_member, claimant, FIELD_GALAXY)),
-        in_input_order(fit.tree, membership * existence[claimant]),
+    mains, clusters = np.unique(main_haloes(fit), return_inverse=True)
+    pairs = _memberships(fit, mains, clusters)
+    labels, membership = np.full(len(field.points), FIELD_GALAXY), np.zeros(len(field.points))
+    best = best_of_each(pairs.galaxies, pairs.probability)
+    labels[pairs.galaxies[best]] = np.where(pairs.is_likelier[best], pairs.clusters[best], FIELD_GALAXY)
+    membership[pairs.galaxies[best]] = pairs.probability[best]
+    members = [
+        ROW.holding(field.catalog_rows(pairs.galaxies)),
+        ID_CLUSTER.holding(pairs.clusters),
+        PMEM.holding(pairs.probability),
+    ]
+    return Clustering(
+        labels=labels,
+        centres=field.projection.project(cluster_centres(fit.haloes, clusters)),
+        membership=membership,
+        identities=np.where(mains < fit.n_given, mains, -1),
+        cluster_columns=cluster_columns(fit, clusters, field.mask),
+        tables={"members": members} if list_members else {},
     )
+
+
+def _memberships(fit: HaloFit, mains: Ints, clusters: Ints) -> _Memberships:
+    shares = fit.shares()
+    bound = shares["share"] * fit.population.bound_share(fit.haloes["richness"][shares["halo"]], shares["distance"])
+    pairs, which = np.unique(shares["galaxy"] * len(mains) + clusters[shares["halo"]], return_inverse=True)
+    galaxies, hosts = np.divmod(pairs, max(len(mains), 1))
+    explained, bound = np.bincount(which, shares["share"]), np.bincount(which, bound)
+    existence = 1 / (1 + np.exp(-np.maximum(fit.haloes["log_odds"][mains], 0)))
+    is_likelier = bound > fit.lone[galaxies] + explained - bound
+    return _Memberships(fit.tree.order[galaxies], hosts, np.minimum(bound * existence[hosts], 1), is_likelier)

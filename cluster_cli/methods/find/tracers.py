@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cluster_cli.arrays import Floats, Ints
+from cluster_cli.arrays import Floats
 from cluster_cli.sky.field import SkyField
+from cluster_cli.sky.window import Mesh
 
 
 @dataclass(frozen=True)
@@ -13,22 +14,19 @@ class Tracers:
     vectors: Floats
     log_z: Floats  # ln(1 + z), NaN where there is no redshift
     error: Floats  # of ln(1 + z), NaN where none is given
+    mesh: Mesh
 
     @classmethod
-    def of(cls, field: SkyField, no_z: bool) -> "Tracers":
-        blank = np.full(len(field.points), np.nan)
-        z = blank if no_z or field.z is None else field.z
-        return cls(field.vectors, np.log1p(z), blank if field.z_err is None else field.z_err / (1 + z))
+    def of(cls, field: SkyField, use_z: bool) -> "Tracers":
+        vectors = field.vectors
+        return cls(vectors, *redshifts(field, use_z), Mesh.around(vectors, field.projection.frame, field.mask))
 
     def __len__(self) -> int:
         return len(self.log_z)
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Tracers":
-        return Tracers(self.vectors[rows], self.log_z[rows], self.error[rows])
 
-    def distinct(self) -> tuple["Tracers", Ints]:
-        """Without repeated rows, which would pass for tight groups; and which galaxy each row is."""
-        keys = np.column_stack([self.vectors, np.nan_to_num(self.log_z, nan=np.inf)])
-        _, firsts, copies = np.unique(keys.view(f"V{keys[0].nbytes}").ravel(), return_index=True, return_inverse=True)
-        rows = np.sort(firsts)
-        return self[rows], np.searchsorted(rows, firsts)[copies]
+def redshifts(field: SkyField, use_z: bool) -> tuple[Floats, Floats]:
+    """ln(1 + z) and its error."""
+    blank = np.full(len(field.points), np.nan)
+    z = field.z if use_z and field.z is not None else blank
+    return np.log1p(z), blank if field.z_err is None else field.z_err / (1 + z)

@@ -12,7 +12,7 @@ import numpy as np
 
 from cluster_cli.arrays import Bools, Ints, Rows, spread_rows
 from cluster_cli.methods.clustering import Clustering
-from cluster_cli.methods.survey import OVERVIEW, Labeller, Part, Result, Tiles
+from cluster_cli.methods.survey import OVERVIEW, Chooser, Labeller, Part, Result, Tiles
 from cluster_cli.parts.blocks import Blocks
 from cluster_cli.parts.stitching import Share
 from cluster_cli.parts.tiles.fragments import LabelledTile, TileShare, stitch_tiles, unjoined
@@ -23,7 +23,7 @@ from cluster_cli.parts.tiles.store import TASK_GALAXIES, Store
 from cluster_cli.parts.workers import Workers
 from cluster_cli.sky.field import SkyField
 from cluster_cli.sky.lengths import Length
-from cluster_cli.sky.patches import PATCH_SAMPLE, Patches
+from cluster_cli.sky.patches import Patches
 
 _LEAST_INDICES = 8
 
@@ -68,8 +68,8 @@ class TiledSurvey(Tiles):
     def on_sample(self, work: Callable[[SkyField], Result], most: int, title: str) -> Result:
         return self.workers.map(partial(_on_files, work, self.store), [self._skimmed(most)], title)[0]
 
-    def neighbourhoods(self, most: int) -> SkyField:
-        return self.store.field(self._in_patches(most).in_row_order())
+    def neighbourhoods(self, most: int, among: Chooser | None = None) -> SkyField:
+        return self.store.field(self._in_patches(most, among).in_row_order())
 
     def on_neighbourhoods(self, work: Callable[[SkyField], Result], most: int) -> Result:
         return self.workers.map(partial(_on_files, work, self.store), [self._in_patches(most)], "Learning")[0]
@@ -122,11 +122,10 @@ class TiledSurvey(Tiles):
     def _skimmed(self, most: int) -> SortedFiles:
         return skimmed(self.store.galaxies, spread_rows(self.count, most), self.workers)
 
-    def _in_patches(self, most: int) -> SortedFiles:
-        if self.count <= most:
+    def _in_patches(self, most: int, among: Chooser | None = None) -> SortedFiles:
+        if self.count <= most and not among:
             return self.store.galaxies
-        patches = Patches.of(self.sample(PATCH_SAMPLE).vectors, self.count, most)
-        return self._chosen(f"patches-{most}", partial(_are_in, patches))
+        return self._chosen(f"patches-{most}", partial(_are_in, self.patches(most, among), among, self.store))
 
     def _chosen(self, name: str, choose: Callable[[Records], Bools]) -> SortedFiles:
         return SortedFiles(self.workers.map(partial(_choose, name, choose), self.store.galaxies.files))
@@ -152,8 +151,11 @@ def _on_files(work: Callable[[SkyField], Result], store: Store, files: SortedFil
     return work(store.field(files.in_row_order()))
 
 
-def _are_in(patches: Patches, galaxies: Records) -> Bools:
-    return patches.hold(galaxies["vector"])
+def _are_in(patches: Patches, among: Chooser | None, store: Store, galaxies: Records) -> Bools:
+    is_in = patches.hold(galaxies["vector"])
+    if among and is_in.any():
+        is_in[is_in] = among(store.field(galaxies[is_in]))
+    return is_in
 
 
 def _choose(name: str, choose: Callable[[Records], Bools], file: SortedFile) -> SortedFile:

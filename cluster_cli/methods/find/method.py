@@ -1,0 +1,79 @@
+"""The settings of `find`, and its steps from coarse to fine."""
+
+import os
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+
+import numpy as np
+
+from cluster_cli.catalog.schema import ID_CLUSTER, PMEM, ROW, Columns, by_name
+from cluster_cli.errors import UsageError
+from cluster_cli.methods.base import SurveyMethod
+from cluster_cli.methods.checks import require_between
+from cluster_cli.methods.clustering import Clustering
+from cluster_cli.methods.find.constants import LEARNING_GALAXIES
+from cluster_cli.methods.find.giants import Giants
+from cluster_cli.methods.find.learning import learn
+from cluster_cli.methods.find.model_file import model_text, read_model
+from cluster_cli.methods.find.population import Population
+from cluster_cli.methods.find.search import search
+from cluster_cli.methods.find.tracers import Tracers
+from cluster_cli.methods.survey import Survey
+
+
+@dataclass(frozen=True)
+class Finder(SurveyMethod):
+    name = "find"
+
+    no_z: bool = False
+    min_members: int = 3
+    members: bool = False  # whether to list every galaxy and cluster that may belong together
+    save_model: bool = False
+    load_model: str | os.PathLike[str] | None = None
+
+    def check(self) -> None:
+        require_between("--min-members", self.min_members, 1)
+        if self._loaded and self._loaded.has_redshifts and self.no_z:
+            raise UsageError(f"--load-model {self.load_model} was learned with redshifts, so it takes no --no-z")
+
+    @property
+    def needs_redshifts(self) -> bool:
+        return self._loaded.has_redshifts if self._loaded else not self.no_z
+
+    @property
+    def side_tables(self) -> tuple[str, ...]:
+        return ("members",) * self.members
+
+    @property
+    def obstacle_to_groups(self) -> str:
+        return "--save-model writes one model, and each group learns its own" * self.save_model
+
+    def fit_survey(self, survey: Survey, seed: int) -> Clustering:
+        giants = Giants.of(survey, self.needs_redshifts)
+        population = self._loaded or self.learn(survey, giants)
+        label = partial(search, population=population, giants=giants, list_members=self.members)
+        found = survey.search(label, population.margin).ranked(self.min_members)
+        return replace(
+            found,
+            tables={name: _listed(table) for name, table in found.tables.items()},
+            documents={"save_model": model_text(population)} if self.save_model else {},
+            parameters={"min_members": self.min_members, **population.described()},
+        )
+
+    def learn(self, survey: Survey, giants: Giants | None = None) -> Population:
+        """What the clusters of a catalog have in common, giants apart."""
+        patches = survey.neighbourhoods(LEARNING_GALAXIES, giants.leave if giants else None)
+        return learn(Tracers.of(patches, self.needs_redshifts), patches.cosmology).population
+
+    @cached_property
+    def _loaded(self) -> Population | None:
+        return None if self.load_model is None else read_model(Path(self.load_model))
+
+
+def _listed(members: Columns) -> Columns:
+    """The rows of the clusters that were kept, by galaxy and then surest first."""
+    values = by_name(members)
+    order = np.lexsort((-values[PMEM.name], values[ROW.name]))
+    order = order[values[ID_CLUSTER.name][order] >= 0]
+    return [column.holding(column.values[order]) for column in members]
