@@ -42,10 +42,7 @@ class _Rival:
         fit, before = self.fit, self.log_posterior
         density, lone_share = fit.galaxies["density"].copy(), fit.population.lone_share
         improve(fit, from_coarse=before == -np.inf)
-        window = fit.window
-        likeness = self.volume.cluster_likeness(window.area / window.patches)
-        patch_cost = PATCH_COST + (SMALL_PATCH_COST - PATCH_COST) * likeness
-        self.log_posterior = fit.log_posterior - window.outline_cost - patch_cost * window.patches
+        self.log_posterior = fit.log_posterior - _window_cost(fit, self.volume)
         self.last_gain = max(self.log_posterior - before, 0)
 
         fit.find_gaps()
@@ -76,6 +73,15 @@ def learn(galaxies: Tracers, cosmology: Cosmology) -> HaloFit:
     fit = best.fit
     fit.population = replace(fit.population, margin=_margin(fit), subclump_rate=subclump_rate(fit))
     return fit
+
+
+def _window_cost(fit: HaloFit, volume: SurveyVolume) -> float:
+    """In log odds. A survey is seldom made of patches that are each a cluster's size, and then seldom of members."""
+    window = fit.window
+    likeness = volume.cluster_likeness(window.area / window.patches)
+    hugging = likeness * (1 - fit.lone.mean()) * (1 - 1 / window.patches)
+    patch_cost = PATCH_COST + (SMALL_PATCH_COST - PATCH_COST) * likeness
+    return float(window.outline_cost * (1 + hugging) + patch_cost * window.patches)
 
 
 def _field_first(fit: HaloFit) -> HaloFit:
