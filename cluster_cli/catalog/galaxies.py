@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cluster_cli.arrays import Floats, RowNumbers, Rows, some_rows
-from cluster_cli.catalog.positions import read_columns, read_positions, require_kept
+from cluster_cli.catalog.positions import read_columns, read_positions
 from cluster_cli.catalog.selection import Selection
 from cluster_cli.catalog.table import Catalog
 from cluster_cli.errors import ClusterError
@@ -64,7 +64,7 @@ def read_galaxies(catalog: Catalog, selection: Selection, need_redshifts: bool =
     if names := selection.columns:
         values, excluded = read_columns(catalog, names), selection.excludes(catalog)
         n_excluded, usable = int(np.count_nonzero(excluded)), np.isfinite(values).all(axis=1) & ~excluded
-        require_kept(catalog.n_rows - n_excluded, selection)
+        selection.require_kept(catalog.n_rows - n_excluded)
         if not usable.any():
             raise ClusterError(f"no row has a number in each of {', '.join(names)}")
         galaxies, chosen = Galaxies((values,), {}), {"columns": list(names), **selection.cut}

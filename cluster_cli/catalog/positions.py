@@ -136,13 +136,8 @@ def choose_columns(catalog: Catalog, selection: Selection, need_redshifts: bool)
 def _kept(catalog: Catalog, selection: Selection) -> Catalog:
     """Columns are judged by these rows alone, as they would be in a file that was cut beforehand."""
     subset = Subset(catalog, lambda rows: ~selection.excludes(catalog, rows))
-    require_kept(subset.n_rows, selection)
+    selection.require_kept(subset.n_rows)
     return subset
-
-
-def require_kept(n_kept: int, selection: Selection) -> None:
-    if not n_kept and selection.where is not None:
-        raise ClusterError(f"no row passes --where {selection.where!r}")
 
 
 def unusable_notes(unusable: Mapping[str, int]) -> tuple[str, ...]:

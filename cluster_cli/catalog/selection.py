@@ -9,12 +9,12 @@ import numpy as np
 
 from cluster_cli.arrays import Bools
 from cluster_cli.catalog.table import ALL_ROWS, Catalog
-from cluster_cli.errors import UsageError
+from cluster_cli.errors import ClusterError, UsageError
 from cluster_cli.sky.cosmology import Cosmology
-from cluster_cli.sky.field import Mask
 
 if TYPE_CHECKING:
     from cluster_cli.catalog.expression import Expression
+    from cluster_cli.sky.field import Mask
 
 # Degrees in a unit of RA and of Dec.
 ANGLE_UNITS = {"deg": (1.0, 1.0), "hours": (15.0, 1.0), "rad": (180 / math.pi, 180 / math.pi)}
@@ -42,7 +42,7 @@ class Selection:
     scale: str = "none"
     use_z: bool = False
     cosmology: Cosmology = Cosmology()  # noqa: RUF009
-    mask: Mask | None = None
+    mask: "Mask | None" = None
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "Selection":
@@ -86,6 +86,10 @@ class Selection:
         if self.where is None:
             return np.zeros(len(range(catalog.n_rows)[rows]), bool)
         return ~_parsed(self.where).holds(catalog, rows)
+
+    def require_kept(self, n_kept: int) -> None:
+        if not n_kept and self.where is not None:
+            raise ClusterError(f"no row passes --where {self.where!r}")
 
     def following(self, record: Mapping[str, Any] | None, names: Sequence[str]) -> "Selection":
         """With what is left open settled as in the recorded run, as far as its columns are among `names`."""

@@ -9,8 +9,6 @@ import numpy as np
 
 from cluster_cli.arrays import Ints
 from cluster_cli.catalog.cells import is_blank, nulls_of, parse_number, parse_numbers
-from cluster_cli.catalog.galaxies import read_field
-from cluster_cli.catalog.positions import require_kept
 from cluster_cli.catalog.reading import Catalog, open_catalog, read_tables
 from cluster_cli.catalog.safe import check_outputs, staged
 from cluster_cli.catalog.schema import FIELD_GALAXY, ID_CLUSTER, UNUSABLE_ROW, Column, Columns, by_name
@@ -91,7 +89,7 @@ class LabelledFile:
         selection = self._cut(Selection(where=where), labels)
         excluded = selection.excludes(self.catalog)
         n_excluded = int(np.count_nonzero(excluded))
-        require_kept(len(excluded) - n_excluded, selection)
+        selection.require_kept(len(excluded) - n_excluded)
         rows = ~excluded if n_excluded else slice(None)
         true, found = read_groups(self.catalog, truth, field_value)[rows], read_groups(self.catalog, labels)[rows]
         asked = {"truth": truth, "labels": labels, "min_members": min_members}
@@ -99,6 +97,8 @@ class LabelledFile:
 
     def view(self, asked: Selection, labels: str | None = None) -> View:
         """The run's own result; or with other columns, or no summary, the groups of the labels alone."""
+        from cluster_cli.catalog.galaxies import read_field  # Scoring starts sooner without it.
+
         selection, name = self._selection(asked), self.label_column(labels)
         parameters = self.record.get("parameters", {})
         scale = parameters.get("scale", "none") if selection.columns else "none"

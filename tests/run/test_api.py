@@ -77,7 +77,7 @@ def test_failures_are_cluster_errors():
     [
         (Finder(min_members=5), {"where": "Z < 0.5", "tile_size": 30 * u.arcmin, "jobs": 1}),
         (FriendsOfFriends(b0=0.1, area=3600 * u.arcmin**2), {"cosmology": WMAP9, "z_err": 30 * u.km / u.s}),
-        (SpanningTree(length=300 * u.kpc), {"cosmology": FlatwCDM(60, 0.4, -0.8, Tcmb0=2.7), "group_by": "HALF"}),
+        (SpanningTree(length=300 * u.kpc), {"cosmology": FlatwCDM(60, 0.4, w0=-0.8, Tcmb0=2.7), "group_by": "HALF"}),
         (MeanShift(bandwidth=Angle("0d1m30s"), min_members=3), {"use_z": True, "ra": "RA", "hdu": 1}),
         (GaussianMixture(k=(2, 3), models=("EII", "VII"), background=False), {"seed": 5}),
         (Gap(k_max=3, references=2), {"columns": ["RA", "DEC"], "scale": "std"}),
@@ -95,7 +95,9 @@ def test_the_recorded_command_writes_the_same_files(run, method, options):
     assert contents("python") == contents("shell") and {*written} == {*Path("python").iterdir()}
 
 
-@pytest.mark.parametrize("model", [WMAP9, FlatwCDM(60, 0.4, -0.8, Tcmb0=2.7, m_nu=[0, 0.1, 0.2]), WMAP9.clone(H0=50)])
+@pytest.mark.parametrize(
+    "model", [WMAP9, FlatwCDM(60, 0.4, w0=-0.8, Tcmb0=2.7, m_nu=[0, 0.1, 0.2]), WMAP9.clone(H0=50)]
+)
 def test_lengths_are_in_the_given_cosmology(model):
     summary = cluster(FIELD, KMeans(3), cosmology=model).summary
     expected = np.radians(np.asarray(summary["R50"])) * model.angular_diameter_distance(np.asarray(summary["Z"])).value

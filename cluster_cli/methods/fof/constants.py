@@ -15,4 +15,6 @@ WORST_ERROR = 500.0  # km/s: larger errors break groups apart
 GROUP_SPEED = 1500.0  # km/s: most pairs in any cluster differ by less
 PAIR_SAMPLE = 4000  # galaxies whose redshifts are compared, where no errors are stated,
 PAIR_NEIGHBOURS = 4  # with those of this many neighbours on the sky
+
+# Tiles
 MOST_FAR_REACHING = 20_000  # galaxies whose links are longer than the margin; every tile is sent them all
