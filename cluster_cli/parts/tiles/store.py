@@ -1,7 +1,7 @@
 """A catalog's galaxies in scratch files, from which any worker reads a tile, its margin or a sample."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -39,9 +39,14 @@ class Store:
         """Some galaxies, in the space of the whole catalog."""
         named = (name for names in ROLES for name in names if name in (records.dtype.names or ()))
         columns = {name: np.ascontiguousarray(records[name]) for name in named}
-        rows = records["row"].astype(row_type(int(records["row"].max(initial=0)) + 1))
-        field = place_on_sky(np.ascontiguousarray(records["vector"]), rows, columns, self.projection, self.selection)
+        vectors = np.ascontiguousarray(records["vector"])
+        field = place_on_sky(vectors, records["row"], columns, self.projection, self.selection)
         return with_line_of_sight(field, self.line_of_sight_scale) if self.line_of_sight_scale else field
+
+    def field_of(self, files: SortedFiles) -> SkyField:
+        """In the catalog's order. Its rows are a copy, which lets the records go."""
+        field = self.field(records := files.in_row_order())
+        return replace(field, rows=records["row"].astype(row_type(int(records["row"].max(initial=0)) + 1)))
 
     def within(self, tiles: Sequence[Tile]) -> Records:
         return self.galaxies.read(*np.transpose([tile.keys for tile in tiles]))

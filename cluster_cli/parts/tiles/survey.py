@@ -63,13 +63,13 @@ class TiledSurvey(Tiles):
         self.count = self.store.galaxies.count
 
     def sample(self, most: int) -> SkyField:
-        return self.store.field(self.overview if most == OVERVIEW else self._skimmed(most).in_row_order())
+        return self.store.field(self.overview) if most == OVERVIEW else self.store.field_of(self._skimmed(most))
 
     def on_sample(self, work: Callable[[SkyField], Result], most: int, title: str) -> Result:
         return self.workers.map(partial(_on_files, work, self.store), [self._skimmed(most)], title)[0]
 
     def neighbourhoods(self, most: int) -> SkyField:
-        return self.store.field(self._in_patches(most).in_row_order())
+        return self.store.field_of(self._in_patches(most))
 
     def on_neighbourhoods(self, work: Callable[[SkyField], Result], most: int) -> Result:
         return self.workers.map(partial(_on_files, work, self.store), [self._in_patches(most)], "Learning")[0]
@@ -149,7 +149,7 @@ def _of_field(work: Callable[[SkyField], Result], store: Store, galaxies: Record
 
 
 def _on_files(work: Callable[[SkyField], Result], store: Store, files: SortedFiles) -> Result:
-    return work(store.field(files.in_row_order()))
+    return work(store.field_of(files))
 
 
 def _are_in(patches: Patches, galaxies: Records) -> Bools:
