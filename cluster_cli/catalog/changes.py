@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from stat import S_ISREG
 
-from cluster_cli.catalog.formats import EXTENSIONS, STANDARD_STREAM
+from cluster_cli.catalog.formats import STANDARD_STREAM, is_parquet
 from cluster_cli.errors import ClusterError
 
 Stamp = dict[Path, tuple[int, ...]]
@@ -54,14 +54,7 @@ def _files_of(path: Path) -> Iterator[Path]:
         subfolders[:] = [
             name for name in sorted(subfolders) if name[0] != "." and os.path.realpath(Path(folder, name)) not in seen
         ]
-        yield from filter(_is_parquet, (Path(folder, name) for name in names if name[0] not in "._"))
-
-
-def _is_parquet(file: Path) -> bool:
-    if file.suffix.lower() in EXTENSIONS["parquet"]:
-        return True
-    with suppress(OSError):
-        if file.is_file():
-            with file.open("rb") as content:
-                return content.read(4) == b"PAR1"
-    return False
+        for file in (Path(folder, name) for name in names if name[0] not in "._"):
+            with suppress(OSError):  # Reading it will tell what is wrong.
+                if file.is_file() and is_parquet(file):
+                    yield file

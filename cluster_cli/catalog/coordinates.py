@@ -83,12 +83,14 @@ def _frame(catalog: Catalog, names: tuple[str, str], selection: Selection) -> Fr
     """The columns' own word, then the table's, which is only of equatorial columns, and then the user's."""
     headings = {heading.name: heading for heading in naming.without_stale_ucds(catalog.headings)}
     own = [frame_of_column(headings[name]) for name in names]
-    if own.count(GALACTIC) == 1:  # Columns a and b.
-        own = [None if frame == GALACTIC else frame for frame in own]
+    if sum(not frame.is_equatorial for frame in own if frame) == 1:  # Columns a and b, or alpha and beta.
+        own = [frame if frame and frame.is_equatorial else None for frame in own]
     if all(own) and own[0] != own[1]:
         raise ClusterError(f"{names[0]} is {own[0]} and {names[1]} is {own[1]}; see --ra and --dec")
-    given = Frame.parse(selection.frame) if selection.frame else ICRS
-    return own[0] or own[1] or (frame_of_table(catalog.meta) if given.is_equatorial else None) or given
+    given = Frame.parse(selection.frame) if selection.frame else None
+    if given and not given.is_equatorial:
+        return own[0] or own[1] or given
+    return own[0] or own[1] or frame_of_table(catalog.meta, given) or given or ICRS
 
 
 def _choose_pair(catalog: Catalog, selection: Selection) -> Coordinates:
@@ -169,15 +171,16 @@ def _check(catalog: Catalog, pair: Coordinates) -> list[str]:
 def _check_degrees(catalog: Catalog, pair: Coordinates) -> None:
     """Refuse bare numbers that would cover much of the sky in another unit."""
     ra, dec = pair.sample(catalog)
-    ra, dec = np.compress(on_sky(ra, dec) & (ra >= 0), [ra, dec], 1)
+    ra, dec = np.compress(on_sky(ra, dec) & (ra != dec), [ra, dec], 1)  # Placeholders are alike in both.
     if not len(ra) or np.ptp(ra) <= 4:
         return
-    if ra.max() <= 24 and np.ptp(dec) > 60 and pair.frame.is_equatorial:
+    if ra.min() >= -12 and 0 < ra.max() <= 24 and np.ptp(dec) > 60 and pair.frame.is_equatorial:
         raise ClusterError(
-            f"{pair.ra.name} has no unit and stays within 0 to 24 while {pair.dec.name} spans {np.ptp(dec):.0f} "
+            f"{pair.ra.name} has no unit and stays within 24 hours while {pair.dec.name} spans {np.ptp(dec):.0f} "
             "degrees; give --angle-unit hours, or deg if the field is such a strip"
         )
-    if ra.max() <= 2 * np.pi and abs(dec).max() <= np.pi / 2:
+    west, east, pole = np.round(np.array([ra.min(), ra.max(), abs(dec).max()]) / np.pi, 2)  # A file may hold 3.142.
+    if west >= -1 and east <= (1 if west < 0 else 2) and pole <= 0.5:
         raise ClusterError(
             f"{pair} have no unit and would go round most of the sky in radians; "
             "give --angle-unit rad, or deg if the field is this small"

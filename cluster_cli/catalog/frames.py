@@ -73,11 +73,13 @@ def frame_of_column(heading: Heading) -> Frame | None:
     """By its name, or else its metadata, or else its description."""
     if naming.is_galactic(heading):
         return GALACTIC
+    meta = heading.extras.get("meta", {})
+    if name := naming.other_frame(heading):
+        return Frame.declared(name, meta.get("equinox") or naming.old_equinox(heading))
     if re.search(r"(?i)2000|icrs", heading.name):
         return ICRS
     if equinox := naming.old_equinox(heading):
         return Frame.declared("fk5" if equinox.startswith("J") else "fk4", equinox)
-    meta = heading.extras.get("meta", {})
     if meta.get("frame"):
         return Frame.declared(str(meta["frame"]).lower(), meta.get("equinox"))
     if re.search(r"2000|ICRS", heading.description):
@@ -86,7 +88,7 @@ def frame_of_column(heading: Heading) -> Frame | None:
     return Frame.declared("fk4", described[1]) if described and int(described[1]) in _OLD_EQUINOXES else None
 
 
-def frame_of_table(meta: Mapping[str, Any]) -> Frame | None:
+def frame_of_table(meta: Mapping[str, Any], given: Frame | None) -> Frame | None:
     """By the FITS keywords. EPOCH once meant EQUINOX, but is now more often the date of an observation."""
     keywords = {str(key).upper(): value for key, value in meta.items()}
     system = _SYSTEMS.get(str(keywords.get("RADESYS") or keywords.get("RADECSYS")).strip().upper())
@@ -96,7 +98,14 @@ def frame_of_table(meta: Mapping[str, Any]) -> Frame | None:
         return Frame.declared(system, year)
     if year is None or year == 2000:  # Many writers put 2000 in every header.
         return None
-    return Frame.declared("fk4" if year < _FIRST_JULIAN_YEAR else "fk5", year)
+    if year < _FIRST_JULIAN_YEAR:
+        return Frame.declared("fk4", year)
+    if given is None:
+        raise ClusterError(
+            f"the header has EQUINOX = {year:g} and no RADESYS; give --frame icrs if that is the epoch of the "
+            "positions, as Gaia's is, or --frame fk5 if they are precessed to it"
+        )
+    return Frame.declared("fk5", year) if given.name == "fk5" else given
 
 
 def _year(equinox: object) -> float | None:

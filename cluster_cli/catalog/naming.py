@@ -37,11 +37,22 @@ _DEC = re.compile(r"declination|delta|decl|dec|de(?!g)|^y(?=(win)?world$)")
 _NOTATION = re.compile(r"j?2000|icrs|fk5|deg(ree)?s?|rad(ian)?s?|hours?|hrs?|[hd]ms|sex|str|^[hj]$")
 _OWN = re.compile(r"target|obj(ect)?|gal(axy)?|src|source|coords?|sky(coord)?|s|win|psf|model|mean|obs")
 _NOT_A_POSITION = re.compile(r"^(e|d|mu|delta)$|err|sig|var|std|rms|unc|off|diff|corr|cov|flag|pm|min|max")
-_OLD_EQUINOX = re.compile(r"(?<!\d)(B1[89]\d\d|J19[0-8]\d|1855|1875|1900|1950)(?!\d)|FK4")
+_OLD_EQUINOX = re.compile(
+    r"(?<!\d)(B1[89]\d\d|J19[0-8]\d|1855|1875|1900|1950)(?!\d)|FK4|(?:RA|DEC?|ALPHA|DELTA)[_(]?B?50\b"
+)
 _GALACTIC = r"(?:(?:sky)?coords?|obj|target)?(?:g(?:al(?:actic)?)?(?:{0}|{1})|(?:{0}|{1})gal|{0}(?:ii|2))(?:deg|rad)?"
 _LONGITUDE, _LATITUDE = (
     re.compile(_GALACTIC.format(*axis)) for axis in [("l", "lon(?:g|gitude)?"), ("b", "lat(?:itude)?")]
 )
+_AXIS = r"(?:l|b|lon|long|longitude|lat|latitude|lambda|beta)"
+# By astropy's names: what a column is called, and how its UCD begins.
+_OTHER_FRAMES = {
+    "supergalactic": (rf"(?:sg|sgal|supergal(?:actic)?){_AXIS}|{_AXIS}sg|slon|slat", "pos.supergalactic"),
+    "barycentricmeanecliptic": (
+        rf"ecl(?:ip|iptic)?{_AXIS}|{_AXIS}ecl(?:iptic)?|elong?|elat|lambda|beta",
+        "pos.ecliptic",
+    ),
+}
 
 
 class _Rank(IntEnum):
@@ -134,6 +145,16 @@ def is_galactic(heading: Heading) -> bool:
     if is_letter or _LONGITUDE.fullmatch(name) or _LATITUDE.fullmatch(name):
         return True
     return ucd_words(heading)[0].startswith("pos.gal") and not (_RA.match(name) or _DEC.match(name))
+
+
+def other_frame(heading: Heading) -> str | None:
+    """Supergalactic or ecliptic. Such columns are read only when the user names them."""
+    name = plain_name(heading)
+    ucd = "" if _RA.match(name) or _DEC.match(name) else ucd_words(heading)[0]
+    for frame, (spelling, its_ucd) in _OTHER_FRAMES.items():
+        if re.fullmatch(rf"(?:{spelling})(?:[bj]?\d{{4}})?(?:deg|rad)?", name) or ucd.startswith(its_ucd):
+            return frame
+    return None
 
 
 def galactic_pairs(headings: Sequence[Heading]) -> list[tuple[str, str]]:

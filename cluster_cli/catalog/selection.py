@@ -45,7 +45,7 @@ class Selection:
             roles += ["ra", "dec"]
         is_same_pair = all(role in was and (getattr(self, role) or was[role]) == was[role] for role in ("ra", "dec"))
         if is_same_pair:
-            was.setdefault("angle_unit", "deg")
+            was = {"angle_unit": "deg", "frame": "icrs"} | was
             roles += _NOTATION
         if not (self.z or self.cz or self.z_phot):
             roles += ["z", "cz", "z_err", "z_phot", "z_phot_err"]

@@ -5,6 +5,7 @@ import pytest
 from astropy.coordinates import FK4, FK5, SkyCoord
 from astropy.table import Table
 
+from cluster_cli.catalog.selection import Selection, columns_and_settings
 from cluster_cli.errors import ClusterError
 from tests.catalog.catalog_files import positions, saved
 
@@ -30,6 +31,7 @@ def assert_true_positions(read, degrees=1e-7):
     ("frame", "about"),
     [
         *(("fk4", {"names": names}) for names in ("RAB1950 DEB1950", "RA(1950) Dec(1950)", "ra_fk4 dec_fk4")),
+        *(("fk4", {"names": names}) for names in ("RA50 DEC50", "ra_b50 de_b50")),
         (FK4(equinox="B1900"), {"names": "RA1900 DE1900"}),
         ("fk4", {"description": "Position (B1950)"}),
         ("fk4", {"column_meta": {"frame": "fk4"}}),
@@ -59,6 +61,48 @@ def test_a_declared_frame_is_converted(frame, about):
 @pytest.mark.parametrize("frame", ["icrs", "fk5", "fk4", "galactic"])
 def test_the_option_holds_where_the_file_does_not_say(frame):
     assert_true_positions(positions(in_frame(frame, "a b"), ra="a", dec="b", frame=frame))
+
+
+@pytest.mark.parametrize(
+    ("frame", "names"),
+    [
+        *(("supergalactic", names) for names in ("SGL SGB", "sg_lon sg_lat", "sgl_deg sgb_deg")),
+        *(("barycentricmeanecliptic", names) for names in ("ELON ELAT", "ecl_lon ecl_lat", "lambda beta")),
+        ("barycentricmeanecliptic", "ELON_J2000 ELAT_J2000"),
+        ("icrs", "alpha beta"),
+    ],
+)
+def test_named_columns_of_other_frames_are_converted(frame, names):
+    ra, dec = names.split()
+    assert_true_positions(positions(in_frame(frame, names, {"RADESYS": "ICRS"}), ra=ra, dec=dec))
+
+
+@pytest.mark.parametrize(("option", "frame"), [("icrs", "icrs"), ("fk5", FK5(equinox="J2015.5"))])
+def test_a_lone_recent_equinox_needs_the_option_once(option, frame):
+    table = in_frame(frame, meta={"EQUINOX": 2015.5})
+    with pytest.raises(ClusterError, match=r"EQUINOX = 2015.5.*--frame icrs"):
+        positions(table)
+    read = positions(table, frame=option)
+    assert_true_positions(read)
+    assert not any("is not used" in note for note in read.notes)
+    columns, parameters = columns_and_settings(read.chosen)
+    recorded = Selection().following({"columns": columns, "parameters": parameters}, table.colnames)
+    assert_true_positions(positions(table, frame=recorded.frame))
+
+
+@pytest.mark.parametrize("ends", [(0, 6.2832), (-3.142, 3.142)])
+def test_bare_radians_round_the_sky_need_the_option(ends):
+    table = Table({"ra": np.linspace(*ends, 40), "dec": DEC})
+    with pytest.raises(ClusterError, match="--angle-unit rad"):
+        positions(table)
+    np.testing.assert_allclose(positions(table, angle_unit="rad").ra, np.degrees(table["ra"]) % 360)
+
+
+@pytest.mark.parametrize("ends", [(-10, 3), (-3, 5), (3.1, 3.5)])
+def test_degrees_near_ra_zero_are_not_taken_for_radians(ends):
+    ra = np.linspace(*ends, 40)
+    read = positions(Table({"ra": [*ra, -1, -1], "dec": [*DEC, -1, -1]}))
+    np.testing.assert_allclose(read.ra[:40], ra % 360)
 
 
 def test_the_files_own_word_outranks_the_options_aloud():

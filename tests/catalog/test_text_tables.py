@@ -81,11 +81,30 @@ def test_a_table_reads_the_same_however_it_was_saved(text, tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("word", ["é", "Å", "5°", "Boötes", "“µ”"])
-@pytest.mark.parametrize("n_plain", [0, 40])
-def test_a_lone_accent_is_read_in_any_encoding(encoding, word, n_plain, tmp_path, monkeypatch):
-    monkeypatch.setattr(text_span, "_HEADER_SIZE", 64)
+@pytest.mark.parametrize("n_plain", [0, 40, 4000])
+def test_a_lone_accent_is_read_in_any_encoding(encoding, word, n_plain, tmp_path):
     (tmp_path / "a.csv").write_text("ra,dec,name\n" + "1.5,2.5,a\n" * n_plain + f"1.5,2.5,{word}\n", encoding)
     assert opened(tmp_path / "a.csv").column("name").tolist() == ["a"] * n_plain + [word]
+
+
+@pytest.mark.parametrize("word", ["\N{MINUS SIGN}4.5", "M☉", "Ωm", "Å"])
+@pytest.mark.parametrize("n_rows", [1, 4, 501])
+def test_utf8_that_windows_1252_could_also_decode(word, n_rows, tmp_path):
+    catalog = opened(saved(tmp_path, "ra,dec,name\n1.5,2.5,a\n" + f"1.5,2.5,a {word}\n" * n_rows))
+    assert catalog.column("name")[-1] == f"a {word}"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_an_accent_at_the_end_of_a_large_file(encoding, tmp_path):
+    rows = f"1.5,2.5,{'a' * 100}\n" * 100_000  # Past 10 MB, charset_normalizer decodes lazily.
+    (tmp_path / "a.csv").write_text(f"ra,dec,name\n{rows}1.5,2.5,Boötes\n", encoding)
+    assert opened(tmp_path / "a.csv").column("name")[-1] == "Boötes"
+
+
+def test_nan_among_an_ecsvs_integers_is_blank(tmp_path):
+    Table({"n": [7, 88], "x": [1.5, np.nan]}).write(tmp_path / "a.ecsv")
+    catalog = opened(saved(tmp_path, (tmp_path / "a.ecsv").read_text().replace("88", "nan")))
+    assert catalog.column("n").tolist() == [7, None]
 
 
 def test_latex_keeps_its_units_and_blanks(tmp_path):

@@ -85,6 +85,15 @@ def test_accents_in_a_stream_are_read_and_written_back(size, encoding, tmp_path)
     assert parse_single_table(label(path, tmp_path / "out.vot")).array["x"].tolist() == names
 
 
+@pytest.mark.parametrize(("tag", "flags"), [("BINARY", b""), ("BINARY2", b"\0")])
+def test_a_stream_that_ends_within_a_row_is_refused(tag, flags, tmp_path):
+    fields, row = INTEGER.replace('"x"', '"n"') + TEXT, flags + PACKED[5] + PACKED[2] + b"ab"
+    assert opened(saved(tmp_path, stream(fields, b64encode(2 * row).decode(), tag))).n_rows == 2
+    for size in range(1, len(row)):
+        with pytest.raises(ClusterError, match="ends within a row"):
+            opened(saved(tmp_path, stream(fields, b64encode(row + row[:size]).decode(), tag)))
+
+
 def test_an_empty_vector_leaves_the_others_integers(tmp_path):
     catalog = opened(saved(tmp_path, rows(INTEGER.replace("/>", ' arraysize="*"/>'), "1 2", "")))
     assert repr([cell.tolist() for cell in catalog.column("x")]) == "[[1, 2], []]"

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import pairwise
 
-import chardet
+import charset_normalizer
 import numpy as np
 
 from cluster_cli.catalog.source import Source
@@ -14,7 +13,7 @@ from cluster_cli.errors import ClusterError
 
 _PIECE_SIZE = 1 << 22
 _HEADER_SIZE = 1 << 20
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")  # A few accents among numbers cannot tell more apart.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # A few accents among numbers cannot tell more apart.
 _NOT_TEXT = "neither a known catalog format nor text in one encoding; if it is text, save it as UTF-8"
 _LINE = re.compile(rb"(?!\Z)([^\r\n]*)(?:\r\n?|\n|\Z)")
 _QUOTED_CELL = rb'(?<![^\s,;|])"(?:[^"]|""){0,4096}"(?![^\s,;|])'
@@ -33,7 +32,7 @@ class Span:
     @classmethod
     def of(cls, source: Source) -> "Span":
         """All of it, in UTF-8."""
-        if not (encoding := encoding_of(source)).startswith("utf-8"):
+        if (encoding := encoding_of(source.head())) != "utf_8":
             source = Source(source.head().decode(encoding).encode())
         return cls(source, 3 * (source.head(3) == "\N{BYTE ORDER MARK}".encode()), source.size)
 
@@ -91,15 +90,14 @@ def count_of(letter: str, text: bytes | memoryview) -> int:
     return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord(letter)))  # Far quicker than bytes.count.
 
 
-def encoding_of(source: Source) -> str:
-    """ASCII is alike in all of them, so chardet is shown the first piece that holds anything else."""
-    with source.open() as file:
-        pieces = iter(partial(file.read, _HEADER_SIZE), b"")
-        telling = next((piece for piece in pieces if not piece.isascii()), b"") + file.readline(_HEADER_SIZE)
-    found = chardet.detect(telling, max_bytes=2 * _HEADER_SIZE, include_encodings=_ENCODINGS)["encoding"]
-    if not found:
+def encoding_of(text: bytes) -> str:
+    """The first that decodes it all. With no chunk to judge as prose, a table's UTF-8 cannot lose to Windows-1252."""
+    found = charset_normalizer.from_bytes(
+        text, steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
+    if found is None:
         raise ClusterError(_NOT_TEXT)
-    return found.lower()
+    return found.encoding
 
 
 def _checked(text: bytes) -> bytes:

@@ -35,6 +35,8 @@ def read_standard(text: Span, format: str) -> Catalog:
             super().get_cols(lines)
             if numbers := [column.name for column in self.cols if _is_declared_number(column)]:
                 self.data.fill_values += [(word, "0", *numbers) for word in _BLANKS]
+            if integers := [column.name for column in self.cols if _is_declared_integer(column)]:
+                self.data.fill_values += [(word, "0", *integers) for word in ("nan", "NaN", "NAN")]
             if format == "ipac":  # A value that is too long for its column runs past the last bar,
                 self.cols[-1].end = None
 
@@ -53,6 +55,10 @@ def read_standard(text: Span, format: str) -> Catalog:
 
 def _is_declared_number(column: Any) -> bool:
     return issubclass(column.type, ascii.NumType) or column.dtype not in (None, "str")
+
+
+def _is_declared_integer(column: Any) -> bool:
+    return issubclass(column.type, ascii.IntType) or "int" in str(column.dtype)
 
 
 def latex_as_csv(text: Span) -> list[bytes]:

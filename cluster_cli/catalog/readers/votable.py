@@ -3,6 +3,7 @@
 import io
 import re
 import warnings
+from base64 import b64decode
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,6 +13,7 @@ import numpy as np
 from astropy.io import votable
 from astropy.io.votable import converters
 from astropy.io.votable.exceptions import W51
+from astropy.io.votable.tree import TableElement
 from astropy.utils.xml.iterparser import get_xml_iterator
 
 from cluster_cli.catalog.naming import position_pairs
@@ -36,7 +38,7 @@ def read_tables(source: Source) -> list[Catalog]:
     xml = source.head()
     notes = _checked_notes(xml)
     # astropy would clip an integer that is too large.
-    with warnings.catch_warnings(action="error", category=W51), _undecoded_chars():
+    with warnings.catch_warnings(action="error", category=W51), _careful_streams():
         document = votable.parse(io.BytesIO(_unabridged(xml)), verify="warn")
     systems = {system.ID: _frame(system) for system in document.iter_coosys()}
     tables = [_catalog(element, systems) for element in document.iter_tables()]
@@ -59,20 +61,42 @@ class _UndecodedChar(converters.Char):  # type: ignore[misc]
         return read(self.arraysize).partition(b"\0")[0], False
 
 
+def _stream_reader(table: Any, elements: Iterator[Any], _config: Any) -> Callable[[int], bytes]:
+    """astropy's own drops a last row that is cut short, and leaves no sign of it."""
+    packed = b64decode(next(text for is_start, tag, text, _ in elements if tag == "STREAM" and not is_start))
+    stream, row_end = io.BytesIO(packed), 0
+    parse = table.fields[-1].converter.binparse
+
+    def parse_last_cell(read: Callable[[int], bytes]) -> Any:
+        nonlocal row_end
+        cell, row_end = parse(read), stream.tell()
+        return cell
+
+    def read(size: int) -> bytes:
+        if len(cell := stream.read(size)) == size:
+            return cell
+        table.ends_within_row = row_end < len(packed)
+        raise EOFError
+
+    table.fields[-1].converter.binparse = parse_last_cell
+    return read
+
+
 @contextmanager
-def _undecoded_chars() -> Iterator[None]:
-    usual, converters.converter_mapping["char"] = converters.converter_mapping["char"], _UndecodedChar
+def _careful_streams() -> Iterator[None]:
+    usual = converters.converter_mapping["char"], TableElement._get_binary_data_stream
+    converters.converter_mapping["char"], TableElement._get_binary_data_stream = _UndecodedChar, _stream_reader
     try:
         yield
     finally:
-        converters.converter_mapping["char"] = usual
+        converters.converter_mapping["char"], TableElement._get_binary_data_stream = usual
 
 
 def _decode(column: Any) -> None:
     if stored := {row: cell for row, cell in enumerate(np.asarray(column)) if isinstance(cell, bytes)}:
         from cluster_cli.catalog.readers.text_span import encoding_of
 
-        encoding = encoding_of(Source(b"\n".join(stored.values())))
+        encoding = encoding_of(b"\n".join(stored.values()))
         np.asarray(column)[list(stored)] = [cell.decode(encoding) for cell in stored.values()]
 
 
@@ -112,6 +136,10 @@ def _unabridged(xml: bytes) -> bytes:
 def _catalog(element: Any, systems: Mapping[str, dict[str, str]]) -> Catalog:
     if len(element.array) < (element.nrows or 0):
         raise ClusterError(f"truncated: the VOTable has {len(element.array):,} of its {element.nrows:,} rows")
+    if getattr(element, "ends_within_row", False):
+        raise ClusterError(
+            f"truncated: the VOTable's stream ends within a row, after {len(element.array):,} whole ones"
+        )
     table = element.to_table(use_names_over_ids=True)
     for column in table.itercols():
         if column.dtype.hasobject:
