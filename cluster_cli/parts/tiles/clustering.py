@@ -33,7 +33,7 @@ def cluster_tiles(
     columns = choose_columns(catalog, selection, method.needs_redshifts)
     workers, order = workers.for_load(catalog.n_rows > 2 * TASK_GALAXIES), order_for(Length.parse(tile_size).degrees)
     survey, reading, n_without_z = sort_onto_sky(catalog, source, columns, order, scratch, workers)
-    overview, scale = survey.store.field(survey.overview), None
+    on_sky, scale = survey.store, None
     if adds_line_of_sight(method, selection):
         if n_without_z:
             raise ClusterError(
@@ -41,9 +41,9 @@ def cluster_tiles(
                 "leave those rows out with --where, or use `find`"
             )
         scale = survey.on_neighbourhoods(line_of_sight_scale, TASK_GALAXIES)
-        survey.store = replace(survey.store, line_of_sight_scale=scale)
+        survey.store = replace(on_sky, line_of_sight_scale=scale)
         note = "The line-of-sight scale was judged on a part of the sky, and differs a little from the whole's."
         reading = replace(reading, notes=reading.notes + (note,) * (survey.count > TASK_GALAXIES))
 
     found, summary, added = gather(survey, with_scale(method.fit_tiles(survey, seed), scale), catalog.n_rows)
-    return Clustered(overview, found, added, summary, found.tables, reading, in_parts=True)
+    return Clustered(on_sky.field(survey.overview), found, added, summary, found.tables, reading, in_parts=True)
