@@ -57,5 +57,5 @@ def _density(text: str) -> float | tuple[tuple[float, float], ...]:
         rows = read_columns(table, [heading.name for heading in table.headings[:2]])
     except ClusterError as error:
         raise UsageError(f"--density {text}: {error}") from None
-    note_option_file(Path(text), rows)
+    note_option_file(Path(text), rows.tobytes())
     return tuple((z, density) for z, density in rows.tolist())

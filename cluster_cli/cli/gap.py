@@ -69,5 +69,5 @@ def _read_randoms(path: Path) -> "Randoms":
             points = np.column_stack([positions.ra, positions.dec])[positions.usable]
     except ClusterError as error:
         raise ClusterError(f"--reference {path}: {error}") from None
-    note_option_file(path, points)
+    note_option_file(path, points.tobytes())
     return Randoms(points, path.name)

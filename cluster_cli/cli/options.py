@@ -106,15 +106,15 @@ _running_options = _group(
 )
 
 
-def table_option(name: str, help: str) -> Decorator:
-    """`--NAME FILE` asks for the method's side table of that name. The command sees only whether it was given."""
+def table_option(name: str, help: str, flag: str = "") -> Decorator:
+    """`--NAME FILE` asks for the method's side output of that name. The command sees only whether it was given."""
 
     def remember(ctx: click.Context, param: click.Parameter, path: Path | None) -> bool:
         if path is not None:
             ctx.meta.setdefault(TABLES, {})[name] = path
         return path is not None
 
-    return click.option(f"--{name}", type=FILE, metavar="FILE", callback=remember, help=help)
+    return click.option(flag or f"--{name}", name, type=FILE, metavar="FILE", callback=remember, help=help)
 
 
 def clustering_command(*unused: str) -> Callable[[Callable[..., "Method"]], click.Command]:

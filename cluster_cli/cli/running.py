@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
-from cluster_cli.arrays import Floats
 from cluster_cli.catalog.reading import catalog_stem
 from cluster_cli.catalog.safe import check_outputs
 from cluster_cli.catalog.schema import Columns
@@ -39,10 +38,10 @@ _OPTION_FILES = "cluster_cli.option_files"  # a key in the context's `meta`
 _BRIEF = ("ID", "N", "RA", "DEC", "Z", "R50", "R50_MPC", "SIGMA_V", "SIGNIFICANCE", "CENTRE_*")
 
 
-def note_option_file(path: Path, values: Floats) -> None:
+def note_option_file(path: Path, content: bytes) -> None:
     """A file that an option names is an input too: it is never replaced, and --resume notices new values."""
     digests = click.get_current_context().meta.setdefault(_OPTION_FILES, {})
-    digests[path] = hashlib.sha256(values.tobytes()).hexdigest()
+    digests[path] = hashlib.sha256(content).hexdigest()
 
 
 def run_command(method: Method, options: Mapping[str, Any]) -> None:

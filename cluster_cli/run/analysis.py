@@ -81,12 +81,15 @@ class Analysis:
 
     def write(self, catalog: Catalog, paths: Paths, stage: Callable[[Path], Path]) -> None:
         """Write every output to the draft that `stage` gives it."""
-        tables = {path: self.found.tables[name] for name, path in paths.tables.items()}
+        documents = self.found.clustering.documents
+        tables = {path: self.found.tables[name] for name, path in paths.tables.items() if name not in documents}
         if paths.summary:
             tables[paths.summary] = self.found.summary
         write_labelled(catalog, self.added, stage(paths.catalog), paths.format, self.record)
         for path, columns in tables.items():
             write_table(columns, stage(path), output_format(path, None), self.record)
+        for name, text in documents.items():
+            stage(paths.tables[name]).write_text(text)
         self.view.draw(paths.plot and stage(paths.plot), paths.regions and stage(paths.regions))
 
 

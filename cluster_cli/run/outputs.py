@@ -8,6 +8,7 @@ from cluster_cli.catalog.formats import extension, output_format
 from cluster_cli.catalog.reading import catalog_stem
 
 STANDARD_OUTPUT = Path("-")
+_JSON = ("model",)  # the side outputs that are documents, not tables
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,8 @@ class Paths:
 
     def check_names(self) -> None:
         """Raise unless the name of each table and figure shows its format."""
-        for table in filter(None, (self.summary, *self.tables.values())):
+        tables = [path for name, path in self.tables.items() if name not in _JSON]
+        for table in filter(None, (self.summary, *tables)):
             output_format(table, None)
         if self.plot:
             from cluster_cli.report.figures import check_figure_path
@@ -78,4 +80,6 @@ class Outputs:
 
 def beside(path: Path, table: str) -> Path:
     """Where a table goes that belongs with this labelled catalog or summary."""
-    return path.with_name(f"{catalog_stem(path).removesuffix('.summary')}.{table}.ecsv")
+    return path.with_name(
+        f"{catalog_stem(path).removesuffix('.summary')}.{table}.{'json' if table in _JSON else 'ecsv'}"
+    )

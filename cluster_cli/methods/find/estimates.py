@@ -20,8 +20,8 @@ from cluster_cli.methods.find.population import LOG_RICHNESS, Population
 from cluster_cli.methods.find.profile import Profile
 from cluster_cli.methods.find.relations import DISPERSION, RADIUS, with_relations
 from cluster_cli.methods.find.statistics import redshift_distributions, redshift_scatter
+from cluster_cli.methods.find.survey_volume import SurveyVolume
 from cluster_cli.methods.find.tracers import Tracers
-from cluster_cli.methods.find.volume import SurveyVolume
 from cluster_cli.sky.cosmology import Cosmology
 from cluster_cli.sky.density import surface_density
 

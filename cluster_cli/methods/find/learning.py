@@ -13,6 +13,7 @@ from cluster_cli.kernels.threads import thread_map
 from cluster_cli.methods.find.constants import (
     EDGE_ERROR,
     LEARNING_ROUNDS,
+    MOST_RADIUS,
     PATCH_COST,
     SETTLED,
     SMALL_PATCH_COST,
@@ -22,8 +23,8 @@ from cluster_cli.methods.find.estimates import clumping, first_guess, relearned,
 from cluster_cli.methods.find.fit import HaloFit
 from cluster_cli.methods.find.moves import improve
 from cluster_cli.methods.find.subclumps import subclump_rate
+from cluster_cli.methods.find.survey_volume import SurveyVolume
 from cluster_cli.methods.find.tracers import Tracers
-from cluster_cli.methods.find.volume import SurveyVolume
 from cluster_cli.sky.cosmology import Cosmology
 
 
@@ -41,7 +42,7 @@ class _Rival:
             return
         fit, before = self.fit, self.log_posterior
         density, lone_share = fit.galaxies["density"].copy(), fit.population.lone_share
-        improve(fit, from_coarse=before == -np.inf)
+        improve(fit, MOST_RADIUS if before == -np.inf else 0.0)
         self.log_posterior = fit.log_posterior - _window_cost(fit, self.volume)
         self.last_gain = max(self.log_posterior - before, 0)
 
@@ -71,7 +72,8 @@ def learn(galaxies: Tracers, cosmology: Cosmology) -> HaloFit:
         if all(rival.is_settled for rival in rivals):
             break
     fit = best.fit
-    fit.population = replace(fit.population, margin=_margin(fit), subclump_rate=subclump_rate(fit))
+    widest = float(fit.haloes["radius"].max(initial=0))
+    fit.population = replace(fit.population, widest=widest, margin=_margin(fit), subclump_rate=subclump_rate(fit))
     return fit
 
 

@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -34,16 +35,19 @@ class Finder(SurveyMethod):
 
     def check(self) -> None:
         require_between("--min-members", self.min_members, 1)
-        if self._loaded and self._loaded.has_redshifts and self.no_z:
+        if self.loaded and self.loaded.has_redshifts and self.no_z:
             raise UsageError(f"--load-model {self.load_model} was learned with redshifts, so it takes no --no-z")
 
     @property
     def needs_redshifts(self) -> bool:
-        return self._loaded.has_redshifts if self._loaded else not self.no_z
+        return self.loaded.has_redshifts if self.loaded else not self.no_z
 
     @property
     def side_tables(self) -> tuple[str, ...]:
-        return ("members",) * self.members
+        return ("members",) * self.members + ("model",) * self.save_model
+
+    def options(self) -> dict[str, Any]:
+        return {**super().options(), "members": None, "save_model": None}  # They name outputs, which no record does.
 
     @property
     def obstacle_to_groups(self) -> str:
@@ -51,13 +55,13 @@ class Finder(SurveyMethod):
 
     def fit_survey(self, survey: Survey, seed: int) -> Clustering:
         giants = Giants.of(survey, self.needs_redshifts)
-        population = self._loaded or self.learn(survey, giants)
+        population = self.loaded or self.learn(survey, giants)
         label = partial(search, population=population, giants=giants, list_members=self.members)
         found = survey.search(label, population.margin).ranked(self.min_members)
         return replace(
             found,
             tables={name: _listed(table) for name, table in found.tables.items()},
-            documents={"save_model": model_text(population)} if self.save_model else {},
+            documents={"model": model_text(population)} if self.save_model else {},
             parameters={"min_members": self.min_members, **population.described()},
         )
 
@@ -67,7 +71,7 @@ class Finder(SurveyMethod):
         return learn(Tracers.of(patches, self.needs_redshifts), patches.cosmology).population
 
     @cached_property
-    def _loaded(self) -> Population | None:
+    def loaded(self) -> Population | None:
         return None if self.load_model is None else read_model(Path(self.load_model))
 
 

@@ -14,7 +14,7 @@ from cluster_cli.methods.find.profile import Profile
 
 _FORMAT = {"format": "cluster-cli find model", "format_version": 1}
 _SIGNED = ("log_z_grid", "median_log_z", "table", "slope")
-_MAY_BE_ZERO = ("typical_error", "most_error", "lumpiness", "subclump_rate", "margin", "has_redshifts")
+_MAY_BE_ZERO = ("typical_error", "most_error", "lumpiness", "subclump_rate", "widest", "margin", "has_redshifts")
 
 
 def model_text(population: Population) -> str:

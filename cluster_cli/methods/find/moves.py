@@ -9,7 +9,6 @@ from cluster_cli.kernels.threads import thread_map
 from cluster_cli.methods.find.constants import (
     LEAST_EXCESS,
     LEAST_OVERLAP,
-    MOST_RADIUS,
     MOVES_PER_HOST,
     SEED_RICHNESS,
     SIZE_FREEDOM,
@@ -21,20 +20,20 @@ from cluster_cli.methods.find.records import MAJOR_AXIS, set_vectors, vectors_of
 from cluster_cli.sky.sphere import east_north, normalised
 
 
-def improve(fit: HaloFit, from_coarse: bool = False) -> None:
-    """One round of every kind of move. `from_coarse` also seeks haloes of any size up to the catalog's."""
-    _give_birth(fit, [*SEED_RICHNESS, *(_coarse_seeds(fit) if from_coarse else ())])
+def improve(fit: HaloFit, widest: float = 0.0) -> None:
+    """One round of every kind of move. New haloes are sought at the usual sizes, and at any up to `widest` radians."""
+    _give_birth(fit, [*SEED_RICHNESS, *_coarse_seeds(fit, widest)])
     _split(fit)
     _refine(fit)
     _merge(fit)
     _refine(fit)
 
 
-def _coarse_seeds(fit: HaloFit) -> Floats:
-    """Richnesses whose usual radii double, until they span the galaxies."""
-    widest = min(np.linalg.norm(fit.tree.high[0, :3] - fit.tree.low[0, :3]) / 4, MOST_RADIUS)
-    doublings = np.log2(widest / fit.population.usual_radius(SEED_RICHNESS[-1], fit.population.median_log_z))
-    return SEED_RICHNESS[-1] * 8.0 ** np.arange(1, doublings + 1)
+def _coarse_seeds(fit: HaloFit, widest: float) -> list[float]:
+    """Richnesses whose usual radii double."""
+    population, spanned = fit.population, float(np.linalg.norm(fit.tree.high[0, :3] - fit.tree.low[0, :3]))
+    most = min(widest, spanned / 4) / population.usual_radius(SEED_RICHNESS[-1], population.median_log_z)
+    return [SEED_RICHNESS[-1] * 8.0**doublings for doublings in range(1, int(np.log2(max(most, 1))) + 1)]
 
 
 def _refine(fit: HaloFit) -> None:
@@ -80,8 +79,8 @@ def _seeds(fit: HaloFit, candidates: Ints, scale: float) -> tuple[Ints, Records]
     rows = np.flatnonzero((counts > 0) & (contrast > 1))
     contrast, counts, log_z = contrast[rows], counts[rows], fit.likely_log_z[rows]
     excess = counts * (np.log(contrast) - 1 + 1 / contrast)
-    # The kernel holds about half of a halo.
-    richness = np.minimum(2 + 2 * counts * (1 - 1 / contrast), np.maximum(4 * scale, counts))
+    # The kernel holds about half of a halo. One far too wide for that richness has the prior to pay.
+    richness = 2 + 2 * counts * (1 - 1 / contrast)
     oversize = np.log(np.maximum(radii[rows] / population.usual_radius(3 * richness, log_z), 1))
     excess -= (SIZE_FREEDOM + 1) / 2 * np.log1p((oversize / population.radius.scatter) ** 2 / SIZE_FREEDOM)
 
@@ -89,7 +88,8 @@ def _seeds(fit: HaloFit, candidates: Ints, scale: float) -> tuple[Ints, Records]
     order = order[fit.smoothed(weights, rows[order], 1.5 * radii, 2 * lengths, 1.0)[1][rows[order]] > 0]
     rows, seeds = rows[order], np.zeros(len(order), HALO)
     _make_round(seeds, vectors_of(fit.galaxies[rows]))
-    seeds["log_z"], seeds["richness"], seeds["log_ratio"] = log_z[order], richness[order], excess[order]
+    seeds["log_z"], seeds["log_ratio"] = log_z[order], excess[order]
+    seeds["richness"] = np.minimum(scale, np.maximum(richness[order], SEED_RICHNESS[-1]))
     seeds["radius"], seeds["dispersion"] = radii[rows], population.usual_dispersion(scale, log_z[order])
     return rows, seeds
 

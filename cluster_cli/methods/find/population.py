@@ -61,6 +61,7 @@ class Population:
     has_redshifts: bool
     lumpiness: float = 0.0  # from 0 for an even field to near 1 for the cosmic web, which is full of wide lumps
     subclump_rate: float = 0.0
+    widest: float = 0.0  # the radius of any halo that was learned from
     margin: float = 0.0  # degrees
 
     @property

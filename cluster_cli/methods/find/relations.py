@@ -15,7 +15,7 @@ from cluster_cli.methods.find.constants import (
 )
 from cluster_cli.methods.find.density import Records
 from cluster_cli.methods.find.population import Population, Relation, log_mass
-from cluster_cli.methods.find.volume import SurveyVolume
+from cluster_cli.methods.find.survey_volume import SurveyVolume
 
 _FIXED = 1e5  # the precision of a slope that no catalog moves
 

@@ -38,7 +38,7 @@ def search(field: SkyField, population: Population, giants: Giants | None, list_
         if done < BACKGROUND_ROUNDS and population.follows_surroundings:
             fit.measure_surroundings()
             fit.adopt(population)
-        improve(fit, from_coarse=done == 0)
+        improve(fit, 1.5 * population.widest if done == 0 else 0.0)
 
     mains, clusters = np.unique(main_haloes(fit), return_inverse=True)
     pairs = _memberships(fit, mains, clusters)

@@ -51,4 +51,4 @@ def _hosts(fit: HaloFit) -> tuple[Ints, Floats]:
         density *= np.exp(-((own["log_z"] - haloes["log_z"][near]) ** 2) / variance / 2) / np.sqrt(2 * np.pi * variance)
         density *= population.inverse_nz(own["log_z"])
     unrelated = haloes["objects"] * (1 - population.lone_share) / 2  # Half of them are poorer than the host.
-    return near[np.arange(len(haloes)), density.argmax(axis=1)], density.sum(axis=1) / unrelated
+    return near[np.arange(len(haloes)), density.argmax(axis=1)], density.max(axis=1) / unrelated
