@@ -51,7 +51,7 @@ def _upright(table: "FitsCatalog") -> Catalog:
 
 
 @dataclass(frozen=True)
-class _Field:
+class _StoredColumn:
     """Where a column lies in a row, and how its bytes become values."""
 
     offset: int
@@ -129,7 +129,7 @@ class FitsCatalog(Catalog):
         self.row_size: int = header["NAXIS1"]
         self.is_ascii = header["XTENSION"] == "TABLE"
         self._mapped = (0, 0), np.empty((0, self.row_size), np.uint8)  # The columns of a piece share their pages.
-        self._fields: list[_Field] = []
+        self._fields: list[_StoredColumn] = []
         for column in range(1, header["TFIELDS"] + 1):
             self._fields.append(self._field(column))
         if any(field.offset + field.width > self.row_size for field in self._fields):
@@ -153,25 +153,25 @@ class FitsCatalog(Catalog):
         keywords = (f"{root}{column}" for root in roots)
         return next((self.header[keyword] for keyword in keywords if keyword in self.header), default)
 
-    def _field(self, column: int) -> _Field:
+    def _field(self, column: int) -> _StoredColumn:
         form = str(self._card(column, "TFORM")).strip().upper()
         scaling = self._card(column, "TSCAL", default=1), self._card(column, "TZERO", default=0)
         null = self._card(column, "TNULL")
         if self.is_ascii and (match := re.match(r"([AIFED])(\d+)(?:\.(\d+))?", form)):
             offset, decimals = self._card(column, "TBCOL") - 1, int(match[3] or 0)
-            return _Field(offset, int(match[2]), match[1], (), *scaling, null, decimals=decimals)
+            return _StoredColumn(offset, int(match[2]), match[1], (), *scaling, null, decimals=decimals)
         if not (match := re.match(r"(\d*)([PQ]?)([LXABIJKEDCM])", form)):
             raise ClusterError(f"column {column} of HDU {self.number} has the unknown format {form!r}")
         repeat, descriptor, code = int(match[1] or 1), match[2], match[3]
         offset = self._fields[-1].offset + self._fields[-1].width if self._fields else 0
         if descriptor:
             width = 2 * repeat * np.dtype(STORAGE[descriptor]).itemsize
-            return _Field(offset, width, code, (), *scaling, null, descriptor)
+            return _StoredColumn(offset, width, code, (), *scaling, null, descriptor)
         axes = [int(axis) for axis in re.findall(r"\d+", str(self._card(column, "TDIM")))]
         if not axes or math.prod(axes) > repeat:
             axes = [repeat]
         shape = tuple(reversed(axes[1:] if code == "A" or axes == [1] else axes))
-        return _Field(offset, _byte_count(code, repeat), code, shape, *scaling, null)
+        return _StoredColumn(offset, _byte_count(code, repeat), code, shape, *scaling, null)
 
     def _heading(self, index: int, name: str) -> Heading:
         field, column = self._fields[index], index + 1
@@ -202,7 +202,7 @@ class FitsCatalog(Catalog):
             return self._from_heap(field, raw.view(STORAGE[field.descriptor]).tolist())
         return field.parse(raw) if self.is_ascii else field.decode(raw)
 
-    def _from_heap(self, field: _Field, descriptors: list[list[int]]) -> NDArray[Any]:
+    def _from_heap(self, field: _StoredColumn, descriptors: list[list[int]]) -> NDArray[Any]:
         hdu, gap = self.hdus[self.number], self.header.get("THEAP", self.n_rows * self.row_size)
         heap = self.source.view(hdu.data_start + gap, hdu.data_size - gap)
         cells = np.empty(len(descriptors), object)

@@ -26,7 +26,7 @@ ASTROPY_KEY = b"table_meta_yaml"
 
 
 @dataclass(frozen=True)
-class Part:
+class ParquetPart:
     """One file, and the values that its path gives to every row (field=3/)."""
 
     content: Path | bytes
@@ -35,7 +35,7 @@ class Part:
     keys: Mapping[str, Any]
 
     @classmethod
-    def of(cls, content: Path | bytes, keys: Mapping[str, Any]) -> "Part":
+    def of(cls, content: Path | bytes, keys: Mapping[str, Any]) -> "ParquetPart":
         with _open(content) as file:
             return cls(content, file.metadata, file.schema_arrow, keys)
 
@@ -59,14 +59,14 @@ def read_tables(source: Source) -> list[Catalog]:
         from cluster_cli.catalog.readers.parquet_folder import read_folder
 
         return [read_folder(content)]
-    part = Part.of(content, {})
+    part = ParquetPart.of(content, {})
     return [ParquetCatalog([part], part.schema, {})]
 
 
 class ParquetCatalog(Catalog):
     format = "parquet"
 
-    def __init__(self, parts: Sequence[Part], schema: Any, keywords: Mapping[str, str]) -> None:
+    def __init__(self, parts: Sequence[ParquetPart], schema: Any, keywords: Mapping[str, str]) -> None:
         self.schema = schema
         self._groups = [(part, group) for part in parts for group in range(part.footer.num_row_groups)]
         self._last_read: dict[int, tuple[int, Any]] = {}  # By column: pieces are smaller than row groups.

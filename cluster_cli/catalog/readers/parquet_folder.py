@@ -11,7 +11,7 @@ import pyarrow.dataset as ds
 from pyarrow.fs import LocalFileSystem
 
 from cluster_cli.catalog.formats import is_parquet
-from cluster_cli.catalog.readers.parquet import ParquetCatalog, Part
+from cluster_cli.catalog.readers.parquet import ParquetCatalog, ParquetPart
 from cluster_cli.catalog.table import RECORD_KEY, listed
 from cluster_cli.errors import ClusterError
 
@@ -46,14 +46,14 @@ def _files_in(folder: Path) -> list[Path]:
     return sorted(leaves, key=lambda path: re.sub(r"\d+", lambda number: number[0].zfill(20), str(path))) or files
 
 
-def _part(path: Path, keys: dict[str, Any]) -> Part:
+def _part(path: Path, keys: dict[str, Any]) -> ParquetPart:
     try:
-        return Part.of(path, keys)
+        return ParquetPart.of(path, keys)
     except (OSError, pa.ArrowException) as error:
         raise ClusterError(f"cannot read {path}: {str(error).splitlines()[0]}") from error
 
 
-def _check_no_copies(parts: list[Part]) -> None:
+def _check_no_copies(parts: list[ParquetPart]) -> None:
     """Galaxies that count twice would pass for close pairs."""
     outputs = [part for part in parts if RECORD_KEY.encode() in (part.schema.metadata or {})]
     if 0 < len(outputs) < len(parts):
@@ -63,9 +63,9 @@ def _check_no_copies(parts: list[Part]) -> None:
         raise ClusterError(f"links lead to {real!s} more than once, so its rows would count twice")
 
 
-def _common_schema(parts: list[Part], keys: Any) -> Any:
+def _common_schema(parts: list[ParquetPart], keys: Any) -> Any:
     """Every column of any part, in a type that holds them all, and then those that only the paths give."""
-    fields: dict[str, list[tuple[Part, Any]]] = {}
+    fields: dict[str, list[tuple[ParquetPart, Any]]] = {}
     for part in parts:
         for field in part.schema:
             fields.setdefault(field.name, []).append((part, field))
@@ -73,7 +73,7 @@ def _common_schema(parts: list[Part], keys: Any) -> Any:
     return pa.schema([*common, *(key for key in keys if key.name not in fields)], parts[0].schema.metadata)
 
 
-def _common_field(found: list[tuple[Part, Any]], n_parts: int) -> Any:
+def _common_field(found: list[tuple[ParquetPart, Any]], n_parts: int) -> Any:
     """A part in which the column is all null has no say, since its writer could only guess the type."""
     first = found[0][1]
     if len(found) == n_parts and all(field == first for _, field in found):
@@ -90,7 +90,7 @@ def _common_field(found: list[tuple[Part, Any]], n_parts: int) -> Any:
     return common.field(0).with_nullable(True)
 
 
-def _is_all_null(part: Part, name: str) -> bool:
+def _is_all_null(part: ParquetPart, name: str) -> bool:
     """As far as the footer's statistics tell."""
     groups = map(part.footer.row_group, range(part.footer.num_row_groups))
     places = [place for place, column in enumerate(part.footer.schema) if column.path == name]
