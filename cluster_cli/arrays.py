@@ -1,5 +1,7 @@
 """Names for the array types that pass between the layers."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,6 +14,13 @@ Rows = Ints | Bools | slice
 RowNumbers = NDArray[np.signedinteger]
 
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
+
+
+def plain(setting: Any) -> Any:
+    """NumPy's numbers, alone or in a tuple, as Python's, which a record can hold."""
+    if type(setting) is tuple:
+        return tuple(map(plain, setting))
+    return setting.item() if isinstance(setting, np.generic) else setting
 
 
 def row_type(n_rows: int) -> type[np.signedinteger]:

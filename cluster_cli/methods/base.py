@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any, ClassVar
 
+from cluster_cli.arrays import plain
 from cluster_cli.errors import UsageError
 from cluster_cli.methods.clustering import Clustering
 from cluster_cli.methods.survey import OnePiece, Survey, Tiles
@@ -25,8 +26,9 @@ class Method(ABC):
     depends_on_tiles: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
-        for name, unit in self.units.items():
-            object.__setattr__(self, name, without_unit(name, getattr(self, name), unit))
+        for name in (setting.name for setting in fields(self)):
+            value = plain(getattr(self, name))
+            object.__setattr__(self, name, without_unit(name, value, self.units[name]) if name in self.units else value)
         self.check()
 
     @abstractmethod

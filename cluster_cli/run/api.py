@@ -11,6 +11,7 @@ import numpy as np
 from astropy.table import Table
 from numpy.typing import ArrayLike, NDArray
 
+from cluster_cli.arrays import plain
 from cluster_cli.catalog.changes import Stamp, stamp_of, watching
 from cluster_cli.catalog.formats import STANDARD_STREAM
 from cluster_cli.catalog.readers.npy import tables_of_arrays
@@ -32,6 +33,8 @@ from cluster_cli.sky.cosmology import LIGHT_SPEED
 from cluster_cli.sky.lengths import LENGTH, without_unit
 
 PathLike = str | os.PathLike[str]
+# Python may give these as numbers or units.
+_TEXTS = {"ra", "dec", "angle_unit", "z", "cz", "z_err", "z_phot", "z_phot_err", "hdu"}
 
 
 class DataFrame(Protocol):
@@ -102,7 +105,7 @@ def cluster(
     """
     path = Path(source) if isinstance(source, str | os.PathLike) else None
     size = None if tile_size is None else str(without_unit("tile_size", tile_size, LENGTH))
-    request = Request(method, _selection(reading), seed, group_by, size, threads, jobs, scheduler, stem="table")
+    request = Request(method, _selection(reading), plain(seed), group_by, size, threads, jobs, scheduler, stem="table")
     if path:  # In full, since workers, and a later `write`, may have another working folder.
         request = replace(request, source=path if path == STANDARD_STREAM else path.absolute(), stem=catalog_stem(path))
     beside = Path(request.stem) if scheduler else None  # Other machines cannot reach this one's temporary folder.
@@ -175,9 +178,14 @@ def _selection(options: Mapping[str, Any]) -> Selection:
     if unknown := sorted(options.keys() - {own.name for own in fields(Selection)}):
         raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
     require_choice("frame", options.get("frame") or "icrs", FRAMES)
-    errors = {name: _text(_in_redshift(name, options.get(name))) for name in ("z_err", "z_phot_err")}
-    plain = {"hdu": _text(options.get("hdu")), "columns": tuple(options.get("columns", ()))}
-    return Selection.of({**options, **errors, **plain})
+    if not isinstance(options.get("where"), str | None):
+        raise UsageError('where is a test as text, such as "mag_r < 21"')
+    given = {name: plain(value) for name, value in options.items() if value is not None}
+    given |= {name: _in_redshift(name, given[name]) for name in given.keys() & {"z_err", "z_phot_err"}}
+    given |= {name: str(given[name]) for name in given.keys() & _TEXTS}
+    columns = given.get("columns", ())
+    names = map(str.strip, columns.split(",")) if isinstance(columns, str) else map(str, columns)
+    return Selection.of({**given, "columns": tuple(names)})
 
 
 def _in_redshift(name: str, error: Any) -> Any:

@@ -81,6 +81,8 @@ def test_failures_are_cluster_errors():
         (MeanShift(bandwidth=Angle("0d1m30s"), min_members=3), {"use_z": True, "ra": "RA", "hdu": 1}),
         (GaussianMixture(k=(2, 3), models=("EII", "VII"), background=False), {"seed": 5}),
         (Gap(k_max=3, references=2), {"columns": ["RA", "DEC"], "scale": "std"}),
+        (KMeans(np.int64(3)), {"seed": np.int64(2), "use_z": np.True_, "ra": 1, "dec": 2, "angle_unit": u.deg}),
+        (GaussianMixture(k=tuple(np.arange(2, 4)), models=("EII",)), {"columns": "RA,DEC", "z": None}),
     ],
     ids=lambda value: getattr(value, "name", ""),
 )
@@ -110,6 +112,7 @@ def test_wrong_quantities_and_cosmologies_are_refused():
         lambda: FriendsOfFriends(area=3 * u.deg),
         lambda: cluster(FIELD, KMeans(2), cosmology=LambdaCDM(70, 0.3, 0.2)),
         lambda: cluster(FIELD, KMeans(2), cosmology=70),
+        lambda: cluster(FIELD, KMeans(2), where=Table.read(FIELD)["Z"] < 1),
         lambda: cluster(FIELD, KMeans(2), tile_size=1 * u.Mpc),
     ):
         with pytest.raises(ClusterError):
