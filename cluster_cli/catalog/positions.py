@@ -11,7 +11,6 @@ from cluster_cli.catalog.coordinates import Coordinates, choose_coordinates, on_
 from cluster_cli.catalog.redshift_choice import AmbiguousRedshiftError
 from cluster_cli.catalog.roles import ROLES, Reader
 from cluster_cli.catalog.selection import Selection
-from cluster_cli.catalog.subset import Subset
 from cluster_cli.catalog.table import ALL_ROWS, Catalog
 from cluster_cli.errors import ClusterError
 
@@ -116,8 +115,7 @@ def read_columns(catalog: Catalog, names: Sequence[str], rows: slice = ALL_ROWS)
 
 def choose_columns(catalog: Catalog, selection: Selection, need_redshifts: bool) -> PositionColumns:
     """Decide from the headings and a sample of the rows. One of our own outputs is read as its input was."""
-    if selection.where is not None:
-        catalog = _kept(catalog, selection)
+    catalog = selection.kept(catalog)
     asked, selection = selection, selection.following(catalog.record, catalog.names)
     notes, readers = [*catalog.notes], {}
     coordinates = choose_coordinates(catalog, selection, notes)
@@ -131,13 +129,6 @@ def choose_columns(catalog: Catalog, selection: Selection, need_redshifts: bool)
                 raise
             notes.append(str(error))
     return PositionColumns(coordinates, readers, selection, tuple(notes))
-
-
-def _kept(catalog: Catalog, selection: Selection) -> Catalog:
-    """Columns are judged by these rows alone, as they would be in a file that was cut beforehand."""
-    subset = Subset(catalog, lambda rows: ~selection.excludes(catalog, rows))
-    selection.require_kept(subset.n_rows)
-    return subset
 
 
 def unusable_notes(unusable: Mapping[str, int]) -> tuple[str, ...]:

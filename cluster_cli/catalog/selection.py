@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cluster_cli.arrays import Bools
+from cluster_cli.catalog.subset import Subset
 from cluster_cli.catalog.table import ALL_ROWS, Catalog
 from cluster_cli.errors import ClusterError, UsageError
 from cluster_cli.sky.cosmology import Cosmology
@@ -86,6 +87,21 @@ class Selection:
         if self.where is None:
             return np.zeros(len(range(catalog.n_rows)[rows]), bool)
         return ~_parsed(self.where).holds(catalog, rows)
+
+    def kept(self, catalog: Catalog) -> Catalog:
+        """The catalog as it would be, had it been cut beforehand."""
+        if self.where is None:
+            return catalog
+        subset = Subset(catalog, lambda rows: ~self.excludes(catalog, rows))
+        self.require_kept(subset.n_rows)
+        return subset
+
+    def require_testable(self, catalog: Catalog) -> None:
+        """Among many catalogs, one that lacks what `where` tests fails alone. A usage error would stop them all."""
+        try:
+            self.excludes(catalog, slice(0))
+        except UsageError as error:
+            raise ClusterError(str(error)) from None
 
     def require_kept(self, n_kept: int) -> None:
         if not n_kept and self.where is not None:

@@ -30,11 +30,11 @@ def info(catalogs: tuple[Path, ...], as_json: bool, **selected: Any) -> None:
     from cluster_cli.catalog.selection import Selection
     from cluster_cli.cli.terminal import printable, tell
 
-    failed = False
+    selection, failed = Selection(**selected), False
     for path in catalogs:
         facts: dict[str, Any] = {"input": str(path)}
         try:
-            _gather(facts, path, Selection(**selected))
+            _gather(facts, path, selection, len(catalogs) > 1)
         except UsageError:
             raise
         except ClusterError as error:
@@ -49,7 +49,7 @@ def info(catalogs: tuple[Path, ...], as_json: bool, **selected: Any) -> None:
     click.get_current_context().exit(int(failed))
 
 
-def _gather(facts: dict[str, Any], path: Path, selection: "Selection") -> None:
+def _gather(facts: dict[str, Any], path: Path, selection: "Selection", is_one_of_many: bool) -> None:
     """Step by step, so that a file whose columns are in doubt still shows what there is to choose from."""
     from dataclasses import asdict
 
@@ -67,6 +67,8 @@ def _gather(facts: dict[str, Any], path: Path, selection: "Selection") -> None:
     catalog = choose_table(tables, selection)
     facts |= {"hdu": catalog.number, "n_rows": catalog.n_rows, "record": catalog.record}
     facts["schema"] = [{"name": h.name, "type": h.type_name, "unit": h.unit, "ucd": h.ucd} for h in catalog.headings]
+    if is_one_of_many:
+        selection.require_testable(catalog)
     if selection.columns:
         facts["columns"] = {f"axis {n}": catalog.heading(name).name for n, name in enumerate(selection.columns, 1)}
         facts["n_excluded"] = int(selection.excludes(catalog).sum())
@@ -88,8 +90,8 @@ def _lines(facts: dict[str, Any]) -> "Iterator[tuple[str, str]]":
     widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
     for row in rows:
         yield "Columns" if row is rows[0] else "", "  ".join(map(str.ljust, row, widths))
-    if facts.get("record"):
-        yield "Made by", str(facts["record"].get("command"))
+    if record := facts.get("record"):
+        yield "Made by", str(record.get("command") or f"cluster-cli {record.get('method')}")
     if "columns" in facts:
         chosen = facts["columns"] | facts.get("parameters", {})
         shown = {role: " to ".join(value) if isinstance(value, list) else value for role, value in chosen.items()}

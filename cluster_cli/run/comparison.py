@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cluster_cli import methods, progress
+from cluster_cli import __version__, methods, progress
 from cluster_cli.arrays import Ints
 from cluster_cli.catalog.changes import watching
 from cluster_cli.catalog.formats import output_format
@@ -128,8 +128,11 @@ def compare_file(source: Path, request: ComparisonRequest, table: Path, figure: 
     with watching(source) as require_unchanged:
         comparison = compare(open_catalog(source, request.selection), request)
         require_unchanged()
+    parameters = {**request.selection.options(), "seed": request.seed}
+    parameters |= {name: getattr(request, name) for name in ("truth", "field_value", "min_members", "no_z")}
+    record = {"version": __version__, "method": "compare", "parameters": parameters}
     with staged(overwrite) as stage:
-        write_table(comparison.table(), stage(table), format, None)
+        write_table(comparison.table(), stage(table), format, record)
         write_comparison(source.name, comparison.views(), stage(figure))
     return comparison
 

@@ -1,20 +1,22 @@
 """Reading a result back: a labelled catalog, its record and the tables beside it."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cluster_cli.arrays import Ints
+from cluster_cli.arrays import Bools, Ints
 from cluster_cli.catalog.cells import is_blank, nulls_of, parse_number, parse_numbers
 from cluster_cli.catalog.reading import Catalog, open_catalog, read_tables
 from cluster_cli.catalog.safe import check_outputs, staged
 from cluster_cli.catalog.schema import FIELD_GALAXY, ID_CLUSTER, UNUSABLE_ROW, Column, Columns, by_name
 from cluster_cli.catalog.selection import Selection
+from cluster_cli.catalog.subset import Subset
 from cluster_cli.catalog.table import Record
-from cluster_cli.errors import ClusterError
+from cluster_cli.errors import ClusterError, UsageError
 from cluster_cli.methods.clustering import Clustering
 from cluster_cli.report import scores
 from cluster_cli.report.figures import check_figure_path
@@ -86,14 +88,10 @@ class LabelledFile:
     ) -> tuple[scores.Scores, dict[str, Any]]:
         """With the facts of what was scored."""
         truth, labels = self.column(truth or "TRUE_ID", "--truth"), self.label_column(labels)
-        selection = self._cut(Selection(where=where), labels)
-        excluded = selection.excludes(self.catalog)
-        n_excluded = int(np.count_nonzero(excluded))
-        selection.require_kept(len(excluded) - n_excluded)
-        rows = ~excluded if n_excluded else slice(None)
-        true, found = read_groups(self.catalog, truth, field_value)[rows], read_groups(self.catalog, labels)[rows]
+        catalog, n_rows = Selection(where=where).kept(self._as_cut(labels)), self.catalog.n_rows
+        true, found = read_groups(catalog, truth, field_value), read_groups(catalog, labels)
         asked = {"truth": truth, "labels": labels, "min_members": min_members}
-        return scores.score(true, found, min_members), {**asked, "n_rows": len(excluded), "n_excluded": n_excluded}
+        return scores.score(true, found, min_members), {**asked, "n_rows": n_rows, "n_excluded": n_rows - len(found)}
 
     def view(self, asked: Selection, labels: str | None = None) -> View:
         """The run's own result; or with other columns, or no summary, the groups of the labels alone."""
@@ -102,10 +100,11 @@ class LabelledFile:
         selection, name = self._selection(asked), self.label_column(labels)
         parameters = self.record.get("parameters", {})
         scale = parameters.get("scale", "none") if selection.columns else "none"
-        placed = replace(self._cut(selection, name), scale=scale, cosmology=Cosmology.of(parameters.get("cosmology")))
+        placed = replace(selection, scale=scale, cosmology=Cosmology.of(parameters.get("cosmology")))
         placed.check()
-        field, reading = read_field(self.catalog, placed)
-        groups = read_groups(self.catalog, name)[field.present(self.catalog.n_rows)]
+        catalog = self._as_cut(name)
+        field, reading = read_field(catalog, placed)
+        groups = read_groups(catalog, name)[field.present(catalog.n_rows)]
         is_as_run = name == self.record.get("label_column") and selection == self._selection(Selection())
         # A summary whose record names no frame is in that of the columns, and would not lie on converted positions.
         is_as_run &= reading.chosen.get("frame") == parameters.get("frame")
@@ -124,14 +123,22 @@ class LabelledFile:
             method, tables = f"{method} in parts", {}
         return View(self.path.name, method, field, groups, summary, tables, parameters)
 
-    def _cut(self, asked: Selection, labels: str) -> Selection:
-        """The run's own labels are also without the rows that the run excluded."""
-        where = self.record.get("parameters", {}).get("where")
-        if where is None or labels != self.record.get("label_column"):
-            return asked
-        # A row that the run used stays, even if a text format has since rounded it across the cut.
-        where = f"({where}) or {labels} != {UNUSABLE_ROW}"
-        return replace(asked, where=where if asked.where is None else f"({asked.where}) and ({where})")
+    def _as_cut(self, labels: str) -> Catalog:
+        """For the run's own labels, the catalog without the rows that the run excluded."""
+        catalog, cut = self.catalog, Selection(where=self.record.get("parameters", {}).get("where"))
+        if cut.where is None or labels != self.record.get("label_column"):
+            return catalog
+
+        def is_kept(rows: slice) -> Bools:
+            # A row that the run used stays, even if a text format has since rounded it across the cut.
+            is_used = catalog.numbers(labels, rows) != UNUSABLE_ROW
+            with suppress(UsageError):  # The columns that were tested may have been dropped since.
+                is_used |= ~cut.excludes(catalog, rows)
+            return np.asarray(is_used)
+
+        if not (kept := Subset(catalog, is_kept)).n_rows:
+            raise ClusterError("the run excluded every one of these rows")
+        return kept
 
     def _selection(self, asked: Selection) -> Selection:
         """What is not asked for is as the run read it."""

@@ -20,6 +20,8 @@ def run_field(request: Request, workers: Workers = Workers()) -> Report:  # noqa
     started = time.perf_counter()
     with watching(request.source) as require_unchanged:
         catalog = open_catalog(request.source, request.selection)
+        if request.in_batch:
+            request.selection.require_testable(catalog)
         paths = request.writable_paths(catalog)
         resumption = Resumption(request, paths)
         if request.resume and resumption.finished:

@@ -89,6 +89,8 @@ def test_info_and_compare(run, kept):
     for name, words in {"cut": (), "all": WHERE}.items():
         assert run("compare", f"{name}.fits", *words, "--methods", "fof", "--truth", "TRUE_ID").exit_code == 0
     assert_same_tables("all.compare.ecsv", "cut.compare.ecsv")
+    assert json.loads(Table.read("all.compare.ecsv").meta["cluster_cli"])["parameters"]["where"] == WHERE[1]
+    assert "Made by    cluster-cli compare" in run("info", "all.compare.ecsv").stdout
 
 
 def test_a_batch_counts_each_field_s_excluded_rows(run, kept):
@@ -102,3 +104,41 @@ def test_a_cut_that_leaves_nothing_or_is_wrong_writes_nothing(run, kept, words, 
     result = run("kmeans", "all.fits", "-k", 2, "--where", where, *words.split())
     assert result.exit_code == status and cause in result.stderr
     assert len(list(Path().iterdir())) == 2
+
+
+def test_a_result_is_read_back_after_its_tested_columns_are_dropped(run, kept):
+    assert run("fof", "all.fits", *WHERE).exit_code == 0
+    table = Table.read("all.fof.fits")
+    del table["mag"]
+    table.write("slim.fits")
+    assert facts_of(run("score", "slim.fits", "--json"))[0]["n_excluded"] == np.sum(~kept) + 1  # and the unusable row
+    for name in ("slim", "all.fof"):
+        words = "--summary", "all.fof.summary.ecsv", "--regions", f"{name}.reg"
+        assert run("plot", f"{name}.fits", *words).exit_code == 0
+    assert Path("slim.reg").read_text() == Path("all.fof.reg").read_text()
+
+
+@pytest.mark.parametrize("command", ["score", "plot"])
+def test_a_mistake_on_a_result_is_shown_as_it_was_typed(run, kept, command):
+    run("kmeans", "all.fits", "-k", 2, *WHERE)
+    result = run(command, "all.kmeans.fits", "--where", "Z < nope")
+    assert result.exit_code == 2 and result.stderr.endswith("\n  Z < nope\n      ^\n")
+
+
+@pytest.mark.parametrize("command", ["kmeans -k 2", "info"])
+def test_a_field_that_lacks_a_tested_column_fails_alone(run, kept, command):
+    Table.read("all.fits")["RA", "DEC"].write("bare.fits")
+    result = run(*command.split(), "bare.fits", "all.fits", *WHERE, "--json")
+    bare, full = map(json.loads, result.stdout.splitlines())
+    assert result.exit_code == 1 and "bare.fits: --where: no column 'mag'" in result.stderr
+    assert "error" in bare and full["n_excluded"] == np.sum(~kept)
+    assert run(*command.split(), "bare.fits", *WHERE).exit_code == 2
+    assert run(*command.split(), "bare.fits", "all.fits", "--where", "mag <").exit_code == 2
+
+
+def test_a_batch_is_resumed_only_under_the_same_cut(run, kept):
+    def statuses(*words):
+        return {facts["status"] for facts in facts_of(run("kmeans", "all.fits", "cut.fits", "-k", 2, *words, "--json"))}
+
+    assert statuses(*WHERE) == {"done"} and statuses("--resume", *WHERE) == {"skipped"}
+    assert statuses("--resume", "--where", "mag < 20 and field != 'c'") == {"done"}
