@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cluster_cli.arrays import Floats
+from cluster_cli.arrays import Bools, Floats
 from cluster_cli.catalog import naming
 from cluster_cli.catalog.cells import as_text, is_blank, parse_angles
 from cluster_cli.catalog.table import Catalog
@@ -35,7 +35,8 @@ class AngleColumn:
         """Whether nothing in the file shows the unit."""
         return not (self.stated_degrees(catalog) or self.is_sexagesimal(catalog))
 
-    def degrees(self, catalog: Catalog, rows: slice) -> Floats:
+    def degrees(self, catalog: Catalog, rows: slice, excluded: Bools | None = None) -> Floats:
+        """The `excluded` rows may hold any text."""
         sexagesimal_degrees = 15 if self.is_ra else 1
         heading, unit = catalog.heading(self.name), self.stated_degrees(catalog)
         if self.is_packed:
@@ -44,7 +45,7 @@ class AngleColumn:
             is_degrees = naming.plain_name(heading).endswith(("d", "deg"))
             return _joined(catalog, self.name, parts, rows) * (1 if is_degrees else sexagesimal_degrees)
         if heading.is_text and heading.is_scalar:
-            return _parsed(catalog, self.name, rows, unit or self.bare_degrees, unit or sexagesimal_degrees)
+            return _parsed(catalog, self.name, rows, unit or self.bare_degrees, unit or sexagesimal_degrees, excluded)
         angles = catalog.numbers(self.name, rows)
         angles *= unit or self.bare_degrees
         return angles
@@ -75,11 +76,15 @@ def are_packed(ra: Floats, dec: Floats) -> bool:
     return bool(n_large > min(4, n_valid / 2) and n_invalid <= 1 + n_valid / 20)  # Sentinels take few values.
 
 
-def _parsed(catalog: Catalog, name: str, rows: slice, bare_degrees: float, sexagesimal_degrees: float) -> Floats:
-    parsed, unread = [], []
+def _parsed(
+    catalog: Catalog, name: str, rows: slice, bare_degrees: float, sexagesimal_degrees: float, excluded: Bools | None
+) -> Floats:
+    parsed, unread, done = [], [], 0
     for text in map(as_text, catalog.parts(name, rows)):
         angles = parse_angles(np.asarray(text), bare_degrees, sexagesimal_degrees)
         again = np.flatnonzero(np.isnan(angles))
+        if excluded is not None:
+            again, done = again[~excluded[done + again]], done + len(text)
         again = again[~is_blank(text[again])]
         signed = np.array([*map(_sign_first, text[again].tolist())], str)
         angles[again] = parse_angles(signed, bare_degrees, sexagesimal_degrees)

@@ -50,9 +50,9 @@ class Coordinates:
         frame = {} if self.frame == ICRS else {"frame": str(self.frame)}
         return {"ra": self.ra.name, "dec": self.dec.name, **unit, **frame}
 
-    def angles(self, catalog: Catalog, rows: slice) -> tuple[Floats, Floats]:
+    def angles(self, catalog: Catalog, rows: slice, excluded: Bools | None = None) -> tuple[Floats, Floats]:
         """Degrees, in their own frame."""
-        return self.ra.degrees(catalog, rows), self.dec.degrees(catalog, rows)
+        return self.ra.degrees(catalog, rows, excluded), self.dec.degrees(catalog, rows, excluded)
 
     def sample(self, catalog: Catalog) -> tuple[Floats, Floats]:
         ra, dec = np.hstack([self.angles(catalog, rows) for rows in catalog.sample_rows])

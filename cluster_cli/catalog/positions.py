@@ -77,8 +77,8 @@ class PositionColumns:
 
     def _angles(self, catalog: Catalog, rows: slice) -> tuple[Floats, Floats, int]:
         """Blank in the rows that --where excludes; and how many those are."""
-        ra, dec = self.coordinates.angles(catalog, rows)
         excluded = self.selection.excludes(catalog, rows)
+        ra, dec = self.coordinates.angles(catalog, rows, excluded)
         ra[excluded] = dec[excluded] = np.nan
         return ra, dec, int(np.count_nonzero(excluded))
 
@@ -104,11 +104,11 @@ def read_positions(catalog: Catalog, selection: Selection, need_redshifts: bool)
     return replace(positions, notes=columns.notes + positions.notes)
 
 
-def read_columns(catalog: Catalog, names: Sequence[str], rows: slice = ALL_ROWS) -> Floats:
+def read_columns(catalog: Catalog, names: Sequence[str]) -> Floats:
     """Plain columns side by side, NaN where blank."""
-    values = np.column_stack([catalog.numbers(name, rows) for name in names])
+    values = np.column_stack([catalog.numbers(name) for name in names])
     for name, column in zip(names, values.T, strict=True):
-        if rows == ALL_ROWS and np.isnan(column).all():
+        if np.isnan(column).all():
             raise ClusterError(f"column {catalog.heading(name).name} holds no numbers; see --columns")
     return values
 

@@ -27,7 +27,7 @@ def count_distinct(points: Floats, enough: int) -> int:
     return int(distinct)
 
 
-def require_distinct(points: Floats, k: int, option: str = "-k") -> None:
+def require_distinct(points: Floats, k: int) -> None:
     if (distinct := count_distinct(points, k)) < k:
         positions = "is only 1 distinct position" if distinct == 1 else f"are only {distinct:,} distinct positions"
-        raise ClusterError(f"{k:,} clusters were asked for but there {positions}; lower {option}")
+        raise ClusterError(f"{k:,} clusters were asked for but there {positions}; lower -k")

@@ -142,3 +142,16 @@ def test_a_batch_is_resumed_only_under_the_same_cut(run, kept):
 
     assert statuses(*WHERE) == {"done"} and statuses("--resume", *WHERE) == {"skipped"}
     assert statuses("--resume", "--where", "mag < 20 and field != 'c'") == {"done"}
+
+
+@pytest.mark.parametrize("parts", ["", "--group-by field", TILES])
+def test_the_positions_of_excluded_rows_may_hold_any_text(run, kept, monkeypatch, parts):
+    monkeypatch.setattr(table_module, "_PIECE_CELLS", 600)
+    table = Table.read("all.fits", mask_invalid=False)
+    table["RA"] = np.where(kept, table["RA"].astype(str), "not observed")
+    table.write("text.fits")
+    text, numbers = (
+        facts_of(run("kmeans", name, "-k", 3, *WHERE, *parts.split(), "--json"))[0]
+        for name in ("text.fits", "all.fits")
+    )
+    assert Table.read(text["output"])["ID_CLUSTER"].tolist() == Table.read(numbers["output"])["ID_CLUSTER"].tolist()
