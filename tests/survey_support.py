@@ -4,7 +4,9 @@ import json
 from pathlib import Path
 
 import numpy as np
+from astropy import units
 from astropy.table import Table
+from astropy_healpix import lonlat_to_healpix
 
 from cluster_cli.sky.mock import MockSettings, mock_catalog
 
@@ -20,6 +22,16 @@ def write_fields(folder, count, galaxies=200):
     for path in paths:
         Table({"RA": rng.uniform(10, 11, galaxies), "DEC": rng.uniform(0, 1, galaxies)}).write(path)
     return paths
+
+
+def write_window(option, path, ra, dec):
+    """A file for --mask or --randoms, by which this box was observed."""
+    places = np.random.default_rng(0).uniform(*np.transpose([ra, dec]), (5000, 2))
+    if option == "--randoms":
+        Table(places, names=("RA", "DEC")).write(path, overwrite=True)
+    else:
+        pixels = np.unique(lonlat_to_healpix(*(places.T * units.deg), 256, order="nested"))
+        Table({"PIXEL": pixels}, meta={"NSIDE": 256, "ORDERING": "NESTED"}).write(path, overwrite=True)
 
 
 def contents(folder):
@@ -63,7 +75,7 @@ def assert_same_in_parts(run, command, parts, rtol=1e-9):
     (tiled,) = facts_of(run(*command, *parts, "--json", "--out-dir", "parts"))
     for key in ("output", "summary"):
         assert_same_tables(whole[key], tiled[key], rtol)
-    for key in ("n_clusters", "n_field", "n_skipped", "label_column"):
+    for key in ("n_clusters", "n_field", "n_skipped", "n_repeats", "label_column"):
         assert whole[key] == tiled[key], key
     assert {path.name for path in Path("parts").iterdir()} == {path.name for path in Path("whole").iterdir()}
     return whole, tiled

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cluster_cli.arrays import Floats, RowNumbers, Rows, some_rows
+from cluster_cli.arrays import Floats, RowNumbers, Rows, some_rows, spread_rows
 from cluster_cli.catalog.positions import read_columns, read_positions
 from cluster_cli.catalog.selection import Selection
 from cluster_cli.catalog.table import Catalog
@@ -14,6 +14,8 @@ from cluster_cli.errors import ClusterError
 from cluster_cli.sky.field import Field, SkyField, TableField
 from cluster_cli.sky.projection import Projection
 from cluster_cli.sky.sphere import unit_vectors
+
+SAMPLE = 100_000  # galaxies, by which a catalog's mask and its rounding are judged, whole or in tiles
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,12 @@ class Reading:
     notes: tuple[str, ...]
     n_used: int
     n_excluded: int
+    n_repeats: int = 0  # rows that list a galaxy again, which are not among those used
+
+    def without_repeats(self, count: int) -> "Reading":
+        rows = "row lists a galaxy again. It is" if count == 1 else "rows list a galaxy again. They are"
+        note = f"{count:,} {rows} labelled with that galaxy, which counts once."
+        return replace(self, notes=self.notes + (note,) * (count > 0), n_used=self.n_used - count, n_repeats=count)
 
 
 @dataclass(frozen=True)
@@ -57,7 +65,7 @@ def place_on_sky(
 ) -> SkyField:
     """The galaxies of a whole catalog, of a group or of a tile."""
     points = projection.project(vectors)
-    return SkyField(points, projection, selection.cosmology, selection.mask, rows=rows, columns=columns)
+    return SkyField(points, projection, selection.cosmology, selection.window, rows=rows, columns=columns)
 
 
 def read_galaxies(catalog: Catalog, selection: Selection, need_redshifts: bool = False) -> tuple[Galaxies, Reading]:
@@ -74,6 +82,8 @@ def read_galaxies(catalog: Catalog, selection: Selection, need_redshifts: bool =
         galaxies, usable = Galaxies((read.ra, read.dec), read.columns), read.usable
         chosen, notes, n_excluded = read.chosen, read.notes, read.n_excluded
     galaxies = galaxies if usable.all() else galaxies.take(usable)
+    if selection.window:
+        selection.window.check_covers(unit_vectors(*galaxies.take(spread_rows(len(galaxies), SAMPLE)).coordinates))
     return galaxies, Reading(chosen, notes, len(galaxies), n_excluded)
 
 

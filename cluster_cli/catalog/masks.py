@@ -1,8 +1,9 @@
 """The files of --mask and --randoms, as functions from ICRS unit vectors to the share observed."""
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -15,7 +16,7 @@ from cluster_cli.catalog.positions import PositionColumns
 from cluster_cli.catalog.reading import explained, open_catalog
 from cluster_cli.catalog.selection import Selection
 from cluster_cli.errors import ClusterError
-from cluster_cli.sky.mask import FINEST_ORDER, PixelMask, pixels_at
+from cluster_cli.sky.mask import FINEST_ORDER, PixelMask, check_covers, pixels_at
 from cluster_cli.sky.sphere import unit_vectors
 
 _READING = Lock()  # Threads that want the same file wait for one reading of it.
@@ -32,6 +33,22 @@ class MaskFile:
 
     def __call__(self, vectors: Floats) -> Floats:
         return self.pixels(vectors)
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    @cached_property
+    def digest(self) -> str:
+        """Of what was read, for --resume."""
+        pixels = self.pixels
+        digest = hashlib.sha256(f"{pixels.nside} {pixels.ordering}".encode())
+        for values in (*pixels.runs, *([] if pixels.axes is None else [pixels.axes])):
+            digest.update(np.ascontiguousarray(values).data)
+        return digest.hexdigest()
+
+    def check_covers(self, vectors: Floats) -> None:
+        check_covers(self, vectors, f"{self.option} {self.name}")
 
     def __reduce__(self) -> tuple[Callable[..., "MaskFile"], tuple[Any, ...]]:
         return _opened, (self.option, self.path, self.version)
@@ -73,7 +90,7 @@ def _randoms_in(path: Path) -> PixelMask:
     from cluster_cli.sky.randoms import mask_of_randoms
 
     catalog = open_catalog(path, Selection())
-    columns, keys = PositionColumns(choose_coordinates(catalog, Selection(), [])), []
+    columns, keys = PositionColumns(choose_coordinates(catalog, Selection(), []), {}, Selection(), ()), []
     for start, stop in catalog.pieces():
         randoms = columns.read(catalog, slice(start, stop))
         keys.append(pixels_at(unit_vectors(randoms.ra, randoms.dec)[randoms.usable], 1 << FINEST_ORDER))

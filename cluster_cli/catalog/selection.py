@@ -1,8 +1,10 @@
 """What the user has said about how a catalog is read and placed."""
 
 import math
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,13 +16,14 @@ from cluster_cli.sky.cosmology import Cosmology
 
 if TYPE_CHECKING:
     from cluster_cli.catalog.expression import Expression
-    from cluster_cli.sky.field import Mask
+    from cluster_cli.catalog.masks import MaskFile
 
 # Degrees in a unit of RA and of Dec.
 ANGLE_UNITS = {"deg": (1.0, 1.0), "hours": (15.0, 1.0), "rad": (180 / math.pi, 180 / math.pi)}
 FRAMES = ("icrs", "fk5", "fk4", "galactic")
 SCALES = ("none", "range", "std")
 _NOTATION = ("angle_unit", "frame")
+_WINDOWS = ("mask", "randoms")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,12 +45,15 @@ class Selection:
     scale: str = "none"
     use_z: bool = False
     cosmology: Cosmology = Cosmology()  # noqa: RUF009
-    mask: "Mask | None" = None
+    mask: "MaskFile | None" = None
+    randoms: "MaskFile | None" = None
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "Selection":
         """From those of the options that are its fields."""
         own = {field.name: options[field.name] for field in fields(cls) if field.name in options}
+        if files := {name: own[name] for name in _WINDOWS if own.get(name) is not None}:
+            own |= _opened(files)
         return cls(**{**own, "cosmology": Cosmology.of(own.get("cosmology"))})
 
     def __post_init__(self) -> None:
@@ -73,8 +79,20 @@ class Selection:
             raise UsageError("--columns clusters plain numbers, so it takes no --ra, --dec, --z, --cz or --use-z")
         if self.columns and (self.angle_unit or self.frame or self.z_phot):
             raise UsageError("--columns clusters plain numbers, so it takes no --angle-unit, --frame or --z-phot")
+        if self.columns and self.window:
+            raise UsageError(f"--columns clusters plain numbers, so it takes no {self.window.option}")
         if self.cosmology != Cosmology():
             self.cosmology.check()
+
+    @property
+    def window(self) -> "MaskFile | None":
+        """Where the survey looked, by whichever file says so."""
+        return self.mask or self.randoms
+
+    @property
+    def files(self) -> list[Path]:
+        """Those that are read beside the catalog."""
+        return [self.window.path] if self.window else []
 
     @property
     def cut(self) -> dict[str, str]:
@@ -108,6 +126,17 @@ class Selection:
         if not (self.z or self.cz or self.z_phot):
             roles += ["z", "cz", "z_err", "z_phot", "z_phot_err"]
         return replace(self, **{role: was[role] for role in roles if role in was and getattr(self, role) is None})
+
+
+def _opened(files: Mapping[str, Any]) -> dict[str, "MaskFile"]:
+    from cluster_cli.catalog.masks import read_mask, read_randoms
+
+    if len(files) > 1:
+        raise UsageError("give --mask or --randoms, not both")
+    ((name, path),) = files.items()
+    if not isinstance(path, str | os.PathLike):
+        raise UsageError(f"{name} is the path of a file, not {type(path).__name__}")
+    return {name: (read_mask if name == "mask" else read_randoms)(Path(path))}
 
 
 def _parsed(where: str) -> "Expression":

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from cluster_cli.methods.base import Method
 
 
-@clustering_command("--columns", "--scale", "--use-z", "--seed")
+@clustering_command("--columns", "--scale", "--use-z", "--seed", window=True)
 @click.option("--no-z", is_flag=True, help="Use positions alone, even if there are redshifts.")
 @click.option("--min-members", type=int, default=3, metavar="N", help="The smallest cluster to list.  [default: 3]")
 def find(no_z: bool, min_members: int) -> "Method":

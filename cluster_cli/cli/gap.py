@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from cluster_cli.methods.gap import Randoms
 
 
-@clustering_command("--tile-size")
+@clustering_command("--tile-size", window=True)
 @click.option("--k-max", type=int, metavar="N", help="Try every K up to N.  [default: as far as needed]")
 @click.option("--references", type=int, default=20, metavar="B", help="Unclustered sets to draw.  [default: 20]")
 @click.option("--method", default="kmeans", metavar="kmeans|gmm|mst", help="The clusterer.  [default: kmeans]")

@@ -79,6 +79,12 @@ selection_options = _group(
     _reading("--columns", metavar="A,B,...", callback=_split_names, help="Cluster these columns, with no sky."),
     where_option,
 )
+_window_options = _group(
+    _reading(
+        "--mask", type=FILE, metavar="FILE", help="Where the survey looked: a HEALPix or HealSparse map, or a MOC."
+    ),
+    _reading("--randoms", type=FILE, metavar="FILE", help="The same, as a catalog of random points."),
+)
 space_options = _group(
     _clustering("--scale", type=click.Choice(["none", "range", "std"]), default="none", help="Rescale --columns."),
     _clustering("--use-z", is_flag=True, help="Cluster in redshift too."),
@@ -117,10 +123,11 @@ def table_option(name: str, help: str) -> Decorator:
     return click.option(f"--{name}", type=FILE, metavar="FILE", callback=remember, help=help)
 
 
-def clustering_command(*unused: str) -> Callable[[Callable[..., "Method"]], click.Command]:
+def clustering_command(*unused: str, window: bool = False) -> Callable[[Callable[..., "Method"]], click.Command]:
     """Makes a command of a function that turns the method's own options into a `Method`.
 
     The `unused` shared options are of no use to it. Its help leaves them out, but it parses them as the others do.
+    A method that uses the survey's `window` also takes --mask and --randoms.
     """
 
     def decorate(build_method: Callable[..., "Method"]) -> click.Command:
@@ -128,6 +135,7 @@ def clustering_command(*unused: str) -> Callable[[Callable[..., "Method"]], clic
         own = [param.name for param in command.params]
 
         @click.command
+        @(_window_options if window else _group())
         @click.argument("catalogs", nargs=-1, required=True, metavar="CATALOG...")
         @_group(selection_options, space_options, _output_options, _running_options)
         def shared(**options: Any) -> None:

@@ -135,7 +135,7 @@ def _story(facts: Mapping[str, Any]) -> Iterator[str]:
     yield from (f"Note: {note}" for note in facts["notes"])
     columns = ", ".join(name if isinstance(name, str) else ", ".join(name) for name in facts["columns"].values())
     counts = [f"{_counted(facts['n_clusters'], 'cluster')} in {_counted(facts['n_rows'], 'row')}"]
-    others = {"n_field": "in the field", "n_skipped": "unusable", "n_excluded": "excluded"}
+    others = {"n_field": "in the field", "n_repeats": "repeated", "n_skipped": "unusable", "n_excluded": "excluded"}
     counts += [f"{facts[key]:,} {what}" for key, what in others.items() if facts.get(key)]
     yield f"{facts['input']} ({columns}): {', '.join(counts)}"
     paths = facts["output"], facts["summary"], *facts["tables"].values()

@@ -17,6 +17,7 @@ from cluster_cli.catalog.selection import Selection
 from cluster_cli.errors import ClusterError, UsageError
 from cluster_cli.methods.base import Method
 from cluster_cli.methods.clustering import PER_CLUSTER, Clustering
+from cluster_cli.parts.mending import Mended
 from cluster_cli.parts.stitching import side_by_side
 from cluster_cli.parts.tables import counted_notes, origins, runs_table
 from cluster_cli.parts.whole import Clustered, fit
@@ -30,6 +31,7 @@ MAX_GROUPS = 100_000
 class _Result:
     clustering: Clustering  # whose only description of the clusters is their summary
     separations: Floats
+    repeats: Ints
     seconds: float
 
 
@@ -63,7 +65,11 @@ def cluster_groups(
         raise ClusterError(f"every group failed; {errors[0]}")
 
     done = [*results]
+    repeats = np.hstack([result.repeats for result in results.values()])
     rows = np.concatenate([members[index] for index in done])
+    reading = replace(reading, n_used=len(rows))
+    if repeats.size:
+        rows = rows[~np.isin(field.catalog_rows(rows), repeats[0])]
     clustering, summary = _joined([*results.values()], np.argsort(rows), groups.holding(groups.values[done]))
     runs = runs_table(groups, [_facts(*pair) for pair in zip(outcomes, n_rows[1:].tolist(), strict=True)])
     n_blank = n_rows[0] - reading.n_excluded
@@ -75,7 +81,7 @@ def cluster_groups(
         notes=(*blank, *clustering.notes),
     )
     done_field = field if len(rows) == len(field.points) else field.take(np.sort(rows))
-    found = Clustered.of(catalog.n_rows, done_field, clustering, summary, replace(reading, n_used=len(rows)))
+    found = Clustered.of(catalog.n_rows, done_field, clustering, summary, reading, repeats)
     return replace(found, errors=tuple(errors), in_parts=True)
 
 
@@ -98,22 +104,23 @@ def _fit_group(selection: Selection, method: Method, seed: int, galaxies: Galaxi
     started = time.perf_counter()
     if not len(galaxies):
         raise ClusterError("no row is usable")
-    field = galaxies.placed(selection)
-    found = fit(field, selection, method, seed)
-    summary = summarise(field, found)
+    mended = Mended.of(galaxies, selection, method)
+    found = fit(mended, selection, method, seed)
+    summary = summarise(mended.as_listed, found)
     dropped: dict[str, Any] = dict.fromkeys(PER_CLUSTER)
     found = replace(found, cluster_columns=summary.columns, **dropped)
-    return _Result(found, summary.separations, round(time.perf_counter() - started, 3))
+    return _Result(found, summary.separations, mended.repeats, round(time.perf_counter() - started, 3))
 
 
 def _facts(outcome: _Result | Failure, n_rows: int) -> Mapping[str, Any]:
     if isinstance(outcome, Failure):
         return {"status": "failed", "n_rows": n_rows, "error": outcome.message}
-    labels = outcome.clustering.labels
+    labels, n_repeats = outcome.clustering.labels, outcome.repeats.shape[1]
     return {
         "status": "done",
         "n_rows": n_rows,
-        "n_skipped": n_rows - len(labels),
+        "n_skipped": n_rows - len(labels) - n_repeats,
+        "n_repeats": n_repeats,
         "n_clusters": outcome.clustering.n_clusters,
         "n_field": int(np.count_nonzero(labels == FIELD_GALAXY)),
         "seconds": outcome.seconds,

@@ -54,6 +54,7 @@ def runs_table(fields: Column, runs: Sequence[Mapping[str, Any]]) -> list[Column
         column("STATUS", "", "done, skipped (by --resume) or failed"),
         *(column(name, -1, f"{meaning}; -1 after a failure") for name, meaning in _COUNTS.items()),
         *([column("N_EXCLUDED", -1, "Rows that failed --where")] * any(run.get("n_excluded") for run in runs)),
+        *([column("N_REPEATS", -1, "Rows that list a galaxy again")] * any(run.get("n_repeats") for run in runs)),
         column("SECONDS", np.nan, "Time taken", "s"),
         *([column("INPUT", "", "Catalog"), column("OUTPUT", "", "Labelled catalog")] * ("input" in runs[0])),
         Column("PARAMETERS", np.array(parameters), description="As resolved, in JSON"),

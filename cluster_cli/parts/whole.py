@@ -3,21 +3,22 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from cluster_cli.arrays import Floats
-from cluster_cli.catalog.galaxies import Reading, read_field
+from cluster_cli.arrays import Floats, Ints
+from cluster_cli.catalog.galaxies import Reading, read_galaxies
 from cluster_cli.catalog.schema import ID_CLUSTER, PMEM, SEP, UNUSABLE_ROW, Columns
 from cluster_cli.catalog.selection import Selection
 from cluster_cli.catalog.table import Catalog
 from cluster_cli.methods.base import Method, SurveyMethod
 from cluster_cli.methods.clustering import Clustering, on_rows
 from cluster_cli.methods.line_of_sight import add_line_of_sight, drop_line_of_sight, fit_with_redshifts
+from cluster_cli.parts.mending import Mended
 from cluster_cli.report.summary import Summary, summarise
 from cluster_cli.sky.field import Field, SkyField
 
 
 @dataclass(frozen=True)
 class Clustered:
-    field: Field  # in tiles, this and the labels are only a sample
+    field: Field  # without repeats; in tiles, this and the labels are only a sample
     clustering: Clustering
     added: Columns  # the catalog's new columns, the label first
     summary: Columns
@@ -27,31 +28,45 @@ class Clustered:
     in_parts: bool = False  # groups or tiles
 
     @classmethod
-    def of(cls, n_rows: int, field: Field, clustering: Clustering, summary: Summary, reading: Reading) -> "Clustered":
+    def of(
+        cls, n_rows: int, field: Field, clustering: Clustering, summary: Summary, reading: Reading, repeats: Ints
+    ) -> "Clustered":
+        """`repeats` are as in `Mended`."""
         present = field.present(n_rows)
         in_catalog = clustering.among(present, UNUSABLE_ROW)
         added = new_columns(in_catalog, on_rows(summary.separations, present), field.length_unit)
+        if repeats.size:
+            for table in (added, *in_catalog.galaxy_tables.values()):
+                for column in table:
+                    column.values[repeats[0]] = column.values[repeats[1]]
         tables = {**in_catalog.tables, **in_catalog.galaxy_tables}
-        return cls(field, clustering, added, summary.columns, tables, reading)
+        return cls(field, clustering, added, summary.columns, tables, reading.without_repeats(repeats.shape[1]))
 
 
 def cluster_whole(catalog: Catalog, selection: Selection, method: Method, seed: int) -> Clustered:
-    field, reading = read_field(catalog, selection, method.needs_redshifts)
+    galaxies, reading = read_galaxies(catalog, selection, method.needs_redshifts)
+    mended = Mended.of(galaxies, selection, method)
+    del galaxies  # The field holds all that is needed of them.
     if adds_line_of_sight(method, selection):
-        field = add_line_of_sight(field)  # These points include the sky's, so memory need not hold both.
-    clustering = fit(field, selection, method, seed)
-    field = drop_line_of_sight(field)
-    return Clustered.of(catalog.n_rows, field, clustering, summarise(field, clustering), reading)
+        # These points include the sky's, so memory need not hold both.
+        mended = replace(mended, field=add_line_of_sight(mended.field))
+    clustering, repeats = fit(mended, selection, method, seed), mended.repeats
+    field = drop_line_of_sight(mended.as_listed)
+    del mended
+    return Clustered.of(catalog.n_rows, field, clustering, summarise(field, clustering), reading, repeats)
 
 
-def fit(field: Field, selection: Selection, method: Method, seed: int) -> Clustering:
+def fit(mended: Mended, selection: Selection, method: Method, seed: int) -> Clustering:
+    field = mended.field
     if adds_line_of_sight(method, selection):
-        return fit_with_redshifts(method, field, seed)
-    if isinstance(method, SurveyMethod) and isinstance(field, SkyField):
+        found = fit_with_redshifts(method, field, seed)
+    elif isinstance(method, SurveyMethod) and isinstance(field, SkyField):
         from cluster_cli.parts.blocks import Blocks
 
-        return method.fit_survey(Blocks(field), seed)
-    return method.fit(field, seed)
+        found = method.fit_survey(Blocks(field), seed)
+    else:
+        found = method.fit(field, seed)
+    return replace(found, notes=(*mended.notes, *found.notes))
 
 
 def adds_line_of_sight(method: Method, selection: Selection) -> bool:

@@ -69,8 +69,9 @@ class Analysis:
         facts = {
             **{key: self.record[key] for key in ("method", "parameters", "columns", "label_column")},
             "n_rows": n_rows,
-            "n_skipped": n_rows - found.reading.n_used - found.reading.n_excluded,
+            "n_skipped": n_rows - found.reading.n_used - found.reading.n_excluded - found.reading.n_repeats,
             "n_excluded": found.reading.n_excluded,
+            "n_repeats": found.reading.n_repeats,
             "n_clusters": len(sizes),
             "n_field": found.reading.n_used - int(sizes.sum()),
             **found.clustering.statistics,
@@ -139,6 +140,8 @@ def _record(request: Request, found: Clustered, label_column: str, tile_size: st
         # A method that models redshifts uses them unless it says otherwise.
         use_z = resolved.get("use_z", selection.use_z or request.method.models_redshifts)
         shared = {"use_z": use_z, "cosmology": selection.cosmology.name}
+        if window := selection.window:
+            shared[window.option.removeprefix("--")] = window.name
         if field.projection.flat:
             tangent_point = [float(angle) for angle in ra_dec(field.projection.centre)]
     else:
@@ -152,6 +155,7 @@ def _record(request: Request, found: Clustered, label_column: str, tile_size: st
         "tangent_point": tangent_point,
         "columns": columns,
         "label_column": label_column,
+        **({"n_repeats": found.reading.n_repeats} if found.reading.n_repeats else {}),
     }
 
 

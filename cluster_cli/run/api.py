@@ -51,9 +51,14 @@ class Result:
     statistics: Mapping[str, Any]
     notes: tuple[str, ...]
     n_excluded: int
+    n_repeats: int
     record: Mapping[str, Any]  # what the outputs say of how they were made
     _analysis: Analysis = field(repr=False)
     _stamp: Stamp = field(repr=False)  # of the input as it was read; empty if it is no file
+
+    @property
+    def _inputs(self) -> list[Path]:
+        return [*self._stamp, *self._analysis.request.selection.files]
 
     def write(
         self,
@@ -77,7 +82,7 @@ class Result:
             else:
                 raise ClusterError(f"{request.source} has changed since it was clustered, so nothing was written")
             paths = request.writable_paths(catalog)
-            check_outputs(paths.all, self._stamp, overwrite)
+            check_outputs(paths.all, self._inputs, overwrite)
             with staged(overwrite) as stage:
                 analysis.write(catalog, paths, stage)
                 require_unchanged()
@@ -123,6 +128,7 @@ def cluster(
         found.clustering.statistics,
         (*analysis.notes, *found.errors),
         found.reading.n_excluded,
+        found.reading.n_repeats,
         record,
         replace(analysis, found=replace(found, added=())),
         stamp,
@@ -166,7 +172,7 @@ def plot(
     if summary or labels or reading:
         raise UsageError("a result is drawn as it was run; to read it otherwise, write it and plot the file")
     check_figure_path(figure)
-    check_outputs(filter(None, [figure, ds9]), labelled._stamp, overwrite)
+    check_outputs(filter(None, [figure, ds9]), labelled._inputs, overwrite)
     with staged(overwrite) as stage:
         labelled._analysis.view.draw(stage(figure), ds9 and stage(ds9))
 

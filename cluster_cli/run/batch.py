@@ -79,7 +79,7 @@ class Batch:
         ]
         others = [path for request in self.requests for path in request.unlikely_paths if os.path.lexists(path)]
         try:
-            check_outputs([*paths, *others], self.sources, overwrite=True)
+            check_outputs([*paths, *others], [*self.sources, *self.asked.selection.files], overwrite=True)
         except ClusterError as error:
             raise type(error)(str(error).replace("another name with -o", "another --out-dir")) from None
         taken = [path for path in paths if path not in self._renewable and path.is_file()]

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import combinations_with_replacement
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from cluster_cli import methods, progress
 from cluster_cli.arrays import Ints
 from cluster_cli.catalog.changes import watching
 from cluster_cli.catalog.formats import output_format
-from cluster_cli.catalog.galaxies import read_field
+from cluster_cli.catalog.galaxies import Galaxies, read_galaxies
 from cluster_cli.catalog.reading import Catalog, open_catalog
 from cluster_cli.catalog.safe import check_outputs, staged
 from cluster_cli.catalog.schema import FIELD_GALAXY, Column, Columns
@@ -22,6 +22,7 @@ from cluster_cli.errors import ClusterError, UsageError, describe
 from cluster_cli.methods.checks import require_between, require_choice
 from cluster_cli.methods.clustering import Clustering
 from cluster_cli.methods.kmeans import KMeans
+from cluster_cli.parts.mending import Mended
 from cluster_cli.parts.whole import fit
 from cluster_cli.report.figures import check_figure_path, write_comparison
 from cluster_cli.report.scores import Scores, agreement, score
@@ -30,7 +31,7 @@ from cluster_cli.report.view import View
 from cluster_cli.run.analysis import NO_REDSHIFTS, lacks_redshifts
 from cluster_cli.run.labelled import read_groups, view_of_groups
 from cluster_cli.run.request import MAX_SEED
-from cluster_cli.sky.field import Field
+from cluster_cli.sky.field import Field, SkyField
 from cluster_cli.sky.redshifts import one_per_cluster
 
 METHODS = (*(name for name in methods.METHODS if name != "kmeans"), "kmeans")  # It comes after gap, for its K.
@@ -136,11 +137,14 @@ def compare_file(source: Path, request: ComparisonRequest, table: Path, figure: 
 
 def compare(catalog: Catalog, request: ComparisonRequest) -> Comparison:
     truth = None if request.truth is None else read_groups(catalog, request.truth, request.field_value)
-    field, reading = read_field(catalog, request.selection)
-    notes, truth = list(reading.notes), None if truth is None else truth[field.present(catalog.n_rows)]
+    galaxies, reading = read_galaxies(catalog, request.selection)
     if request.no_z:
-        field = field.with_columns(z=None, z_err=None)
-    elif lacks_redshifts(field):
+        galaxies = replace(
+            galaxies, columns={name: values for name, values in galaxies.columns.items() if name not in ("z", "z_err")}
+        )
+    field = galaxies.placed(request.selection)
+    notes, truth = list(reading.notes), None if truth is None else truth[field.present(catalog.n_rows)]
+    if lacks_redshifts(field) and not request.no_z:
         notes.append(NO_REDSHIFTS)
     elif field.z is not None and one_per_cluster(field.points, field.z):
         notes.append("The redshifts are one value per cluster, which gives the answer away; see --no-z.")
@@ -148,7 +152,7 @@ def compare(catalog: Catalog, request: ComparisonRequest) -> Comparison:
     done: dict[str, Entry] = {}
     needed = {*request.methods, *(["gap"] if "kmeans" in request.methods else [])}
     for name in progress.track(sorted(needed, key=METHODS.index), "Methods"):
-        done[name] = _enter(name, field, request, done)
+        done[name] = _enter(name, galaxies, field, request, done)
     entries = [done[name] for name in request.methods]
     labels = {entry.method: entry.clustering.labels for entry in entries if entry.clustering}
     failures = [f"{entry.method} did not run: {entry.error}" for entry in entries if entry.error]
@@ -164,17 +168,23 @@ def compare(catalog: Catalog, request: ComparisonRequest) -> Comparison:
     return Comparison(field, truth, entries, scores, pairs, (*notes, *failures), reading.n_excluded)
 
 
-def _enter(name: str, field: Field, request: ComparisonRequest, done: Mapping[str, Entry]) -> Entry:
+def _enter(name: str, galaxies: Galaxies, field: Field, request: ComparisonRequest, done: Mapping[str, Entry]) -> Entry:
     started = time.perf_counter()
     try:
         method = _kmeans(done["gap"]) if name == "kmeans" else methods.method_class(name)()
-        if method.models_redshifts and not field.is_sky:
+        if method.models_redshifts and request.selection.columns:
             raise ClusterError("it works on sky positions, not --columns")
-        clustering = fit(field, request.selection, method, request.seed)
+        mended = Mended.of(galaxies, request.selection, method)
+        clustering = fit(mended, request.selection, method, request.seed)
     except Exception as error:
         return Entry(name, error=describe(error))
     # Only what the table and the figure show, since memberships and side tables can outweigh the catalog.
-    kept = Clustering(clustering.labels, clustering.centres, parameters=clustering.parameters, notes=clustering.notes)
+    centres = clustering.centres
+    if centres is not None and isinstance(field, SkyField) and method.models_redshifts:
+        centres = field.projection.project(mended.field.positions(centres))  # Mending may have turned the plane.
+    kept = Clustering(
+        mended.with_repeats(clustering.labels), centres, parameters=clustering.parameters, notes=clustering.notes
+    )
     return Entry(name, kept, time.perf_counter() - started)
 
 

@@ -113,7 +113,7 @@ class LabelledFile:
             return view_of_groups(self.path.name, name, field, groups)
 
         summary = _columns(_open_table(self.summary_path))
-        if not np.array_equal(by_name(summary).get("N", [-1]), np.bincount(groups + 1)[1:]):
+        if not self._describes(summary, groups):
             raise ClusterError(f"{self.summary_path} does not describe these labels; name another with --summary")
         paths = {table: beside(self.summary_path, table) for table in _TABLES}
         found = {table: _open_table(path) for table, path in paths.items() if path.is_file()}
@@ -123,6 +123,13 @@ class LabelledFile:
         if "runs" in tables:  # of --group-by; a method's own picture is of one whole field
             method, tables = f"{method} in parts", {}
         return View(self.path.name, method, field, groups, summary, tables, parameters)
+
+    def _describes(self, summary: Columns, groups: Ints) -> bool:
+        """A cluster has a row for each of its N galaxies, and one more for each repeat."""
+        sizes, rows = by_name(summary).get("N"), np.bincount(groups + 1)[1:]
+        if sizes is None or len(sizes) != len(rows):
+            return False
+        return bool(np.all(rows >= sizes) and np.sum(rows - sizes) <= self.record.get("n_repeats", 0))
 
     def _cut(self, asked: Selection, labels: str) -> Selection:
         """The run's own labels are also without the rows that the run excluded."""

@@ -37,7 +37,9 @@ class Resumption:
         """A digest of all that decides a result."""
         request = self.request
         tiles = request.tile_size if request.depends_on_tiles else None
-        ingredients = __version__, self._command, tiles, self._content, request.option_digests, self.paths.format
+        window = request.selection.window
+        digests = (*request.option_digests, *([window.digest] if window else []))
+        ingredients = __version__, self._command, tiles, self._content, digests, self.paths.format
         return hashlib.sha256(json.dumps(ingredients).encode()).hexdigest()
 
     @cached_property

@@ -75,7 +75,7 @@ def _make(
 
 def _check(request: Request, resumption: Resumption) -> None:
     overwrite, resume, paths = request.outputs.overwrite, request.resume, resumption.paths.all
-    check_outputs(paths, [request.source], overwrite or resume)
+    check_outputs(paths, [request.source, *request.selection.files], overwrite or resume)
     if resume and not overwrite:
         passable = resumption.passable
         if taken := [path for path in paths if path not in passable and path.is_file()]:

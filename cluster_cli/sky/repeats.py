@@ -5,14 +5,16 @@ only out to the separation at which close pairs far outnumber those that their s
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cluster_cli.arrays import Bools, Floats, Ints
 from cluster_cli.kernels.neighbours import nearest
 from cluster_cli.kernels.threads import map_chunks
 from cluster_cli.kernels.tree import Tree, build_tree
-from cluster_cli.sky.rounding import GALAXY_SIZE, angle_grid, row_hashes
+from cluster_cli.sky.rounding import Rounding, angle_grid, row_hashes
 from cluster_cli.sky.sphere import unit_vectors
 
 _ARCSECOND = math.radians(1 / 3600)
@@ -21,31 +23,95 @@ _RING = 4  # the density is taken from a ring whose outer radius is this many ti
 _REACH = _RING * float(_RADII[-1])
 _NEIGHBOURS = 32  # the ring shrinks to hold no more, which frees it of scale in tiny fields
 _CLUSTERING = 3  # how much denser true neighbours may be inside the ring than in it, as in a cusp
+_CELL_CLUSTERING = 5  # the same between a cell and the next, as in a group a third of a cell wide
 _CHANCE = 1e-3
 _CHUNK = 4096
 
 
-def representatives(ra: Floats, dec: Floats, z: Floats | None = None, z_err: Floats | None = None) -> Ints:
-    """For each row, with RA in [0, 360), the row that stands for its galaxy: itself, unless it is a repeat.
+class CloseRows:
+    """The rows that have another nearby, among finely written positions with RA in [0, 360).
 
-    That is the listing with a redshift and the smallest stated error, and all others lie close to it, not merely
-    to each other. Row order decides only between identical rows.
+    `alike` are the columns in which two rows at one place must agree to be one galaxy beyond doubt.
     """
-    rows = np.flatnonzero(_may_have_neighbours(ra, dec))
-    if len(rows) < 2 or (cell := _cell_area(ra, dec)) is None:
-        return np.arange(len(ra))
-    rows = rows[_best_first(ra[rows], dec[rows], *(None if column is None else column[rows] for column in (z, z_err)))]
-    first, site, listings = _sites(ra[rows], dec[rows])
-    tree = build_tree(unit_vectors(ra[rows[first]], dec[rows[first]]), overwrite=True)
-    inner, closest, density = _surroundings(tree, listings[tree.order])
-    radius = _merging_radius(inner, closest, density, cell)
-    if radius is None:
-        return np.arange(len(ra))
-    links = first[tree.order[_links(tree, np.minimum(inner, radius), closest)]]
-    leader = _leaders(links.min(axis=0), links.max(axis=0), len(rows))
-    chosen = np.arange(len(ra))
-    chosen[rows] = rows[leader[first[site]]]
-    return chosen
+
+    def __init__(
+        self, ra: Floats, dec: Floats, z: Floats | None, z_err: Floats | None, alike: Sequence[Floats], cell: float
+    ) -> None:
+        self.count, self.cell = len(ra), cell
+        self.rows = rows = _best_first(np.flatnonzero(_may_have_neighbours(ra, dec)), ra, dec, z, z_err)
+        if not len(rows):
+            return
+        self.keys = row_hashes(*(column[rows] for column in (ra, dec, *alike)))
+        self.first, self.site, listings = _sites(ra[rows], dec[rows])
+        self.tree = build_tree(unit_vectors(ra[rows[self.first]], dec[rows[self.first]]), overwrite=True)
+        self.inner, self.closest, self.density = _surroundings(self.tree, listings[self.tree.order])
+
+    def tally(self, is_own: Bools | None = None) -> Floats:
+        """The pairs within each of the radii, and those that chance explains. The tallies of a catalog's parts add."""
+        if not len(self.rows):
+            return np.zeros((2, len(_RADII)))
+        own = slice(None) if is_own is None else is_own[self.rows[self.first[self.tree.order]]]
+        return _pairs(self.inner[own], self.closest[own], self.density[own], self.cell)
+
+    def representatives(self, tally: Floats) -> Ints:
+        """For each row, the row that stands for its galaxy: itself, unless it is a repeat.
+
+        That is the listing with a redshift and the smallest stated error, and all others lie close to it, not merely
+        to each other. Row order decides only between identical rows.
+        """
+        chosen, rows = np.arange(self.count), self.rows
+        if not len(rows):
+            return chosen
+        if (radius := _merging_radius(*tally, cell=self.cell)) is None:
+            chosen[rows] = rows[_first_alike(self.keys)]
+            return chosen
+        links = self.first[self.tree.order[_links(self.tree, np.minimum(self.inner, radius), self.closest)]]
+        leader = _leaders(links.min(axis=0), links.max(axis=0), len(rows))
+        chosen[rows] = rows[leader[self.first[self.site]]]
+        return chosen
+
+
+class SharedCells:
+    """The same for rounded positions, where many galaxies share a place and only identical rows can be repeats."""
+
+    def __init__(
+        self,
+        ra: Floats,
+        dec: Floats,
+        z: Floats | None,
+        z_err: Floats | None,
+        alike: Sequence[Floats],
+        rounding: Rounding,
+    ) -> None:
+        self.listed, self.alike = (ra, dec, z, z_err), alike
+        self.axes = [(ra, rounding.ra), (dec, rounding.dec)]
+
+    def tally(self, is_own: Bools | None = None) -> Floats:
+        """The pairs of identical rows, and as many as lie one cell apart, which are all by chance."""
+        cells = [np.rint(grid.cells(values)) if grid else values for values, grid in self.axes]
+        keys, first, counts = np.unique(row_hashes(*cells, *self.alike), return_index=True, return_counts=True)
+        own = counts if is_own is None else counts * is_own[first]
+        apart = []
+        for axis in (axis for axis, (_, grid) in enumerate(self.axes) if grid):
+            moved = (column[first] + (index == axis) for index, column in enumerate([*cells, *self.alike]))
+            _, here, there = np.intersect1d(row_hashes(*moved), keys, assume_unique=True, return_indices=True)
+            apart.append(own[here] @ counts[there])
+        return np.array([own @ (counts - 1), np.mean(apart)]) / 2
+
+    def representatives(self, tally: Floats) -> Ints:
+        ra, dec, *_ = self.listed
+        chosen, is_open = np.arange(len(ra)), np.ones(len(ra), bool)
+        if tally[0] <= _CELL_CLUSTERING * tally[1]:
+            # Rows that lie off the grid are as precise as any.
+            is_open = ~np.any([grid.holds(values) for values, grid in self.axes if grid], axis=0)
+        rows = _best_first(np.flatnonzero(is_open), *self.listed)
+        chosen[rows] = rows[_first_alike(row_hashes(*(column[rows] for column in (ra, dec, *self.alike))))]
+        return chosen
+
+
+def may_have_repeats(tally: Floats, cell: float) -> bool:
+    """By the tally of `CloseRows`: whether any rows share a place, or close ones exceed chance."""
+    return tally[0, 0] > 0 or _merging_radius(*tally, cell=cell) is not None
 
 
 def _may_have_neighbours(ra: Floats, dec: Floats) -> Bools:
@@ -63,23 +129,29 @@ def _may_have_neighbours(ra: Floats, dec: Floats) -> Bools:
     return np.asarray(is_near)
 
 
-def _cell_area(ra: Floats, dec: Floats) -> float | None:
-    """The steradians within which positions are written alike; None if that is more than a galaxy covers."""
+def cell_area(ra: Floats, dec: Floats) -> float:
+    """The steradians within which positions are written alike."""
     steps = []
     for column in (ra, dec):
         grid, single = angle_grid(column), column.astype(np.float32)
         stored = float(np.spacing(np.abs(single).max())) if np.array_equal(single, column) else 0.0
         steps.append(max(grid.step if grid else 0.0, stored))
-    return None if max(steps) > GALAXY_SIZE else math.prod(map(math.radians, steps))
+    return math.prod(map(math.radians, steps))
 
 
-def _best_first(ra: Floats, dec: Floats, z: Floats | None, z_err: Floats | None) -> Ints:
-    """Ties go by a hash, since always taking the lower redshift would bias a cluster's."""
-    order = np.argsort(row_hashes(*(column for column in (ra, dec, z, z_err) if column is not None)))
+def _best_first(rows: Ints, *listed: Floats | None) -> Ints:
+    """Of RA, Dec, z and its error. Ties go by a hash, since always taking the lower redshift would bias a cluster's."""
+    ra, dec, z, z_err = (None if column is None else column[rows] for column in listed)
+    order = np.argsort(row_hashes(*(column for column in (ra, dec, z, z_err) if column is not None)), kind="stable")
     if z is None:
-        return order
+        return rows[order]
     error = np.full(len(z), np.inf) if z_err is None else np.where(z_err > 0, z_err, np.inf)
-    return order[np.argsort(np.where(np.isnan(z), np.nan, error)[order], kind="stable")]
+    return rows[order[np.argsort(np.where(np.isnan(z), np.nan, error)[order], kind="stable")]]
+
+
+def _first_alike(keys: NDArray[np.uint64]) -> Ints:
+    _, first, kind = np.unique(keys, return_index=True, return_inverse=True)
+    return first[kind]
 
 
 def _sites(ra: Floats, dec: Floats) -> tuple[Ints, Ints, Ints]:
@@ -109,14 +181,18 @@ def _surroundings(tree: Tree, listings: Ints) -> tuple[Floats, Floats, Floats]:
     return inner, closest, density
 
 
-def _merging_radius(inner: Floats, closest: Floats, density: Floats, cell: float) -> float | None:
-    """About where close pairs most exceed true neighbours; None if chance explains every excess."""
+def _pairs(inner: Floats, closest: Floats, density: Floats, cell: float) -> Floats:
     # A pair is seen from both its sites, unless they are one.
     is_close = closest <= inner
     step = np.searchsorted(_RADII, closest[is_close])
     pairs = np.cumsum(np.bincount(step, np.where(closest[is_close] > 0, 0.5, 1), len(_RADII)))
     inner, density = inner[density > 0], density[density > 0]
     chance = np.array([density @ (np.pi * np.minimum(inner, radius) ** 2 + cell) for radius in _RADII]) / 2
+    return np.array([pairs, chance])
+
+
+def _merging_radius(pairs: Floats, chance: Floats, *, cell: float) -> float | None:
+    """About where close pairs most exceed true neighbours; None if chance explains every excess."""
     # Empty rings do not show that no neighbour was to be expected, so one pair is added to them.
     chance = _CLUSTERING * (chance + (_RADII**2 + cell / np.pi) / _REACH**2) + np.finfo(float).eps
     excess = np.maximum(pairs - chance, 0)

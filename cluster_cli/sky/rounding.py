@@ -36,8 +36,12 @@ class Grid:
     origin: float  # one of its points, which need not be multiples of the step
     slack: float
 
+    def cells(self, values: Floats) -> Floats:
+        """Steps from the origin, which are whole on the grid."""
+        return np.asarray((np.asarray(values, float) - self.origin) / self.step)
+
     def holds(self, values: Floats) -> Bools:
-        cells = (np.asarray(values, float) - self.origin) / self.step
+        cells = self.cells(values)
         return np.asarray(np.abs(cells - np.rint(cells)) <= min(self.slack / self.step, 0.04))
 
 
@@ -66,29 +70,43 @@ def is_one_redshift(z: Floats) -> bool:
     return not np.fmin.reduce(z, initial=np.inf) < np.fmax.reduce(z, initial=-np.inf)
 
 
-def dequantised(ra: Floats, dec: Floats, z: Floats | None = None) -> tuple[Floats, Floats, Floats | None]:
-    """Each rounded value moved to a uniformly drawn place in its cell. A column with no grid is returned itself.
+@dataclass(frozen=True)
+class Rounding:
+    """The grids of a catalog's columns, where they matter. Judged once, they serve for any part of it."""
 
-    The draw depends on the row's values alone, and on how many identical rows came before it.
-    """
-    of_ra, of_dec = position_grids(ra, dec)
-    of_z = None if z is None else redshift_grid(ra, dec, z)
-    if not (of_ra or of_dec or of_z):
+    ra: Grid | None
+    dec: Grid | None
+    z: Grid | None
+
+    @classmethod
+    def of(cls, ra: Floats, dec: Floats, z: Floats | None = None) -> "Rounding":
+        return cls(*position_grids(ra, dec), None if z is None else redshift_grid(ra, dec, z))
+
+    @property
+    def of_positions(self) -> bool:
+        return bool(self.ra or self.dec)
+
+    def dequantised(self, ra: Floats, dec: Floats, z: Floats | None = None) -> tuple[Floats, Floats, Floats | None]:
+        """Each rounded value moved to a uniformly drawn place in its cell. A column with no grid is returned itself.
+
+        The draw depends on the row's values alone, and on how many identical rows came before it.
+        """
+        if not (self.of_positions or self.z):
+            return ra, dec, z
+        keys = _made_distinct(row_hashes(ra, dec) if z is None else row_hashes(ra, dec, z))
+
+        def spread(values: Floats, grid: Grid, stream: int) -> Floats:
+            offsets = _scrambled(keys + np.uint64(stream)) / 2.0**64 - 0.5
+            return np.asarray(values + grid.step * offsets * grid.holds(values))
+
+        if self.ra:
+            ra = spread(ra, self.ra, 1) % 360 % 360
+        if self.dec:
+            dec = spread(dec, self.dec, 2)
+            dec = np.where(np.abs(dec) > 90, np.copysign(180, dec) - dec, dec)
+        if self.z and z is not None:
+            z = np.copysign(spread(z, self.z, 3), z + 0.0)  # The cell at 0 makes no blueshifts.
         return ra, dec, z
-    keys = _made_distinct(row_hashes(ra, dec) if z is None else row_hashes(ra, dec, z))
-
-    def spread(values: Floats, grid: Grid, stream: int) -> Floats:
-        offsets = _scrambled(keys + np.uint64(stream)) / 2.0**64 - 0.5
-        return np.asarray(values + grid.step * offsets * grid.holds(values))
-
-    if of_ra:
-        ra = spread(ra, of_ra, 1) % 360 % 360
-    if of_dec:
-        dec = spread(dec, of_dec, 2)
-        dec = np.where(np.abs(dec) > 90, np.copysign(180, dec) - dec, dec)
-    if of_z and z is not None:
-        z = np.copysign(spread(z, of_z, 3), z + 0.0)  # The cell at 0 makes no blueshifts.
-    return ra, dec, z
 
 
 def row_hashes(*columns: Floats) -> NDArray[np.uint64]:
@@ -117,7 +135,7 @@ def _grid(values: Floats, steps: Floats, slack: float) -> Grid | None:
     for step in sorted(steps.tolist(), reverse=True):
         if (held := share(step)) > 0.5 and all(share(step / parts) <= held + _STRAYS for parts in (2, 3, 5)):
             grid = Grid(step, origin, slack)
-            if _is_beyond_chance(np.rint((sample[grid.holds(sample)] - origin) / step)):
+            if _is_beyond_chance(np.rint(grid.cells(sample[grid.holds(sample)]))):
                 return grid
     return None
 

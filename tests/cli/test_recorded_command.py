@@ -11,6 +11,7 @@ from astropy.table import Table
 
 from cluster_cli.cli import COMMANDS, cli
 from cluster_cli.sky.mock import MockSettings, mock_catalog
+from tests.survey_support import write_window
 
 OPTIONS = {
     name: [param for param in cli.get_command(None, name).params if isinstance(param, click.Option)]
@@ -27,6 +28,8 @@ VALUES = {
     "--z-err": "0.002",
     "--z-phot": "other_z --z Z",
     "--z-phot-err": "0.02 --z-phot other_z --z Z",
+    "--mask": "mask.fits",
+    "--randoms": "randoms.csv",
     "--hdu": "1",
     "--angle-unit": "rad --ra x --dec y",
     "--frame": "galactic",
@@ -125,6 +128,8 @@ def labels_and_record(run, *words):
 def test_the_recorded_command_replays(run, galaxies, command, word, option):
     galaxies.write("field.fits")
     Path("density.csv").write_text("z,n\n0.01,0.01\n3,0.001\n")
+    if word in ("--mask", "--randoms"):
+        write_window(word, VALUES[word], (149, 151), (0, 2))
     value = VALUES.get(f"{command} {word}") or (VALUES.get(word, "") if option.is_flag else VALUES[word])
     words = shlex.split(f"{command} field.fits {QUICK.get(command, '') * (word != '--bayesian')} {word} {value}")
     labels, record = labels_and_record(run, *words)

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from sklearn.metrics import adjusted_rand_score
 
 from cluster_cli.catalog.source import Source
-from cluster_cli.parts.tiles import clustering, gathering, healpix, sorting, survey
+from cluster_cli.parts.tiles import clustering, gathering, healpix, mending, sorting, survey
 from cluster_cli.parts.tiles.scratch import scratch_folder
 from cluster_cli.run import analysis
 from cluster_cli.sky.sphere import chord, normalised, unit_vectors
@@ -21,7 +21,7 @@ from tests.survey_support import assert_same_in_parts, facts_of, mock_table
 @pytest.fixture
 def small_tasks(monkeypatch):
     """Catalogs of thousands are then read, split and gathered in pieces, as those of millions are."""
-    for module in (clustering, gathering, sorting, survey):
+    for module in (clustering, gathering, mending, sorting, survey):
         monkeypatch.setattr(module, "TASK_GALAXIES", 700)
 
 

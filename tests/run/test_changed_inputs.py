@@ -84,7 +84,7 @@ def test_a_part_replaced_or_added_fails_the_run(run, monkeypatch, part):
 def test_compare_fails_too(run, monkeypatch):
     write("old.fits", 1)
     write("new.fits", 2)
-    before(monkeypatch, comparison, "read_field", lambda: renamed("new.fits", "old.fits"))
+    before(monkeypatch, comparison, "read_galaxies", lambda: renamed("new.fits", "old.fits"))
     assert_nothing_written(run("compare", "old.fits", "--truth", "HALF", "--methods", "mst", "--out-dir", "out"))
 
 

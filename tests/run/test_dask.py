@@ -13,7 +13,7 @@ import dask
 import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
 
-from tests.survey_support import assert_same_in_parts, contents, facts_of, mock_table, write_fields
+from tests.survey_support import assert_same_in_parts, contents, facts_of, mock_table, write_fields, write_window
 
 
 @contextmanager
@@ -39,6 +39,13 @@ def client(tmp_path_factory):
 @pytest.fixture
 def scheduler(client):
     return "--scheduler", client.scheduler.address
+
+
+def test_workers_find_the_mask(run, scheduler):
+    fields = write_fields(".", 2)
+    write_window("--mask", "mask.fits", (10, 11), (0, 1))
+    done = facts_of(run("gap", *fields, "--k-max", 2, "--references", 2, "--mask", "mask.fits", "--json", *scheduler))
+    assert [facts["parameters"]["mask"] for facts in done] == ["mask.fits"] * 2
 
 
 def killer(marker, tasks):

@@ -3,8 +3,10 @@ import pytest
 from astropy.coordinates import SkyCoord
 from scipy.spatial import KDTree
 
+from cluster_cli.catalog.galaxies import Galaxies
+from cluster_cli.methods.find import Finder
+from cluster_cli.parts.mending import Precision
 from cluster_cli.sky.mock import MockSettings, mock_catalog
-from cluster_cli.sky.repeats import representatives
 from cluster_cli.sky.sphere import unit_vectors
 from tests.support import real_catalog
 
@@ -13,8 +15,15 @@ def mock(**settings):
     return mock_catalog(MockSettings(**settings))
 
 
-def n_repeats(ra, dec):
-    return len(ra) - len(np.unique(representatives(ra, dec)))
+def representatives(ra, dec, z=None, z_err=None):
+    columns = {name: values for name, values in {"z": z, "z_err": z_err}.items() if values is not None}
+    galaxies = Galaxies((ra, dec), columns)
+    listings = Precision.of(galaxies, Finder()).listings(galaxies)
+    return listings.representatives(listings.tally())
+
+
+def n_repeats(*columns):
+    return len(columns[0]) - len(np.unique(representatives(*columns)))
 
 
 @pytest.mark.parametrize("offset", [0, 0.1, 0.9])
@@ -86,14 +95,29 @@ def test_a_chain_is_not_one_galaxy():
 def test_true_neighbours_are_kept(settings):
     for seed in range(3):
         field = mock(seed=seed, **settings)
-        assert n_repeats(field.ra, field.dec) == 0
+        assert n_repeats(field.ra, field.dec, field.z) == 0
+
+
+@pytest.mark.parametrize("settings", [{}, {"z_step": 0.02}, {"size": (20, 20), "clusters": 24}], ids=str)
+def test_galaxies_that_share_a_rounded_position_are_kept(settings):
+    field = mock(position_step=0.01, **settings)
+    assert n_repeats(field.ra, field.dec) == n_repeats(field.ra, field.dec, field.z) == 0
+
+
+@pytest.mark.parametrize("step", [0, 1 / 3600, 0.01])
+@pytest.mark.parametrize("again", [[7], [7] * 5000, range(0, 3000, 3)], ids=len)
+def test_identical_rows_are_one_galaxy_at_any_rounding(step, again):
+    field = mock(position_step=step, radius=0.3)
+    rows = np.append(np.arange(len(field.z)), again)
+    assert np.array_equal(representatives(field.ra[rows], field.dec[rows], field.z[rows])[-len(again) :], again)
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 def test_a_very_dense_cluster(dtype):
     ra, dec = np.random.default_rng(0).normal([[300], [70]], [[0.24], [0.08]], (2, 60_000)).astype(dtype)
-    assert n_repeats(ra, dec) == 0
-    assert n_repeats(np.append(ra, ra[:6000]), np.append(dec, dec[:6000])) == pytest.approx(6000, rel=0.02)
+    z = np.random.default_rng(1).normal(0.1, 0.003, 66_000)
+    assert n_repeats(ra, dec, z[:60_000]) == 0
+    assert n_repeats(np.append(ra, ra[:6000]), np.append(dec, dec[:6000]), z) == pytest.approx(6000, rel=0.02)
 
 
 def test_the_des_members_of_two_clusters():

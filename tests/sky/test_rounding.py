@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from cluster_cli.sky.mock import MockSettings, mock_catalog
-from cluster_cli.sky.rounding import dequantised, is_one_redshift, position_grids, redshift_grid
+from cluster_cli.sky.rounding import Rounding, is_one_redshift, position_grids, redshift_grid
 
 C = 299_792.458
 
@@ -11,6 +11,10 @@ C = 299_792.458
 def columns(**settings):
     field = mock_catalog(MockSettings(**settings))
     return field.ra, field.dec, field.z
+
+
+def dequantised(*given):
+    return Rounding.of(*given).dequantised(*given)
 
 
 def rounded(values, step, origin=0):

@@ -11,7 +11,8 @@ from cluster_cli.methods.base import Method
 from cluster_cli.methods.line_of_sight import with_scale
 from cluster_cli.parts.tiles.gathering import gather
 from cluster_cli.parts.tiles.healpix import order_for
-from cluster_cli.parts.tiles.sorting import sort_onto_sky
+from cluster_cli.parts.tiles.mending import mended
+from cluster_cli.parts.tiles.sorting import MOST_TILES, read_pieces, sort_onto_sky
 from cluster_cli.parts.tiles.store import TASK_GALAXIES
 from cluster_cli.parts.whole import Clustered, adds_line_of_sight
 from cluster_cli.parts.workers import Workers
@@ -32,10 +33,21 @@ def cluster_tiles(
     """`source` is the catalog's file, if it has one. The result's new columns are read from files in `scratch`."""
     columns = choose_columns(catalog, selection, method.needs_redshifts)
     workers, order = workers.for_load(catalog.n_rows > 2 * TASK_GALAXIES), order_for(Length.parse(tile_size).degrees)
-    survey, reading, n_without_z = sort_onto_sky(catalog, source, columns, order, scratch, workers)
-    overview, scale = survey.store.field(survey.overview), None
+    pieces, reading = read_pieces(catalog, source, columns, order, scratch, workers, method.models_redshifts)
+    survey, repeats = sort_onto_sky(pieces, columns.selection, scratch, workers), None
+    if selection.window:
+        selection.window.check_covers(survey.overview["vector"])
+    if method.models_redshifts:
+        survey, repeats, notes = mended(survey, method, order, catalog.n_rows)
+        reading = reading.without_repeats(repeats.count if repeats else 0)
+        reading = replace(reading, notes=reading.notes + notes)
+    if min(tile.order for tile in survey.tiles) < order:
+        note = f"Tiles are wider than --tile-size, which would make over {MOST_TILES:,} of them."
+        reading = replace(reading, notes=(*reading.notes, note))
+
+    overview, scale = survey.store.field(survey.overview, as_listed=True), None
     if adds_line_of_sight(method, selection):
-        if n_without_z:
+        if n_without_z := sum(piece.n_without_z for piece in pieces):
             raise ClusterError(
                 f"on tiles --use-z needs a redshift for every galaxy, and {n_without_z:,} have none; "
                 "leave those rows out with --where, or use `find`"
@@ -45,5 +57,5 @@ def cluster_tiles(
         note = "The line-of-sight scale was judged on a part of the sky, and differs a little from the whole's."
         reading = replace(reading, notes=reading.notes + (note,) * (survey.count > TASK_GALAXIES))
 
-    found, summary, added = gather(survey, with_scale(method.fit_tiles(survey, seed), scale), catalog.n_rows)
+    found, summary, added = gather(survey, with_scale(method.fit_tiles(survey, seed), scale), catalog.n_rows, repeats)
     return Clustered(overview, found, added, summary, found.tables, reading, in_parts=True)

@@ -14,7 +14,7 @@ from cluster_cli.catalog.schema import FIELD_GALAXY, ID_CLUSTER, SEP, UNUSABLE_R
 from cluster_cli.methods.clustering import Clustering, on_rows
 from cluster_cli.parts.tables import stacked
 from cluster_cli.parts.tiles.fragments import LabelledTile, TileFragments, some_clusters
-from cluster_cli.parts.tiles.records import SortedFile, SortedFiles, in_order, records_of
+from cluster_cli.parts.tiles.records import SortedFile, SortedFiles, in_order, joined, records_of
 from cluster_cli.parts.tiles.store import TASK_GALAXIES, Store
 from cluster_cli.parts.tiles.survey import TiledSurvey
 from cluster_cli.report.summary import joined_shares, summarise
@@ -34,7 +34,9 @@ class _Bundle:
     clusters: Clustering  # their centres, flags and columns
 
 
-def gather(survey: TiledSurvey, found: Clustering, n_rows: int) -> tuple[Clustering, Columns, Columns]:
+def gather(
+    survey: TiledSurvey, found: Clustering, n_rows: int, repeats: SortedFiles | None
+) -> tuple[Clustering, Columns, Columns]:
     """The clustering of the survey's overview; the summary; and the catalog's new columns, which stay on disk."""
     store, workers, fragments = survey.store, survey.workers, found.fragments
     assert isinstance(fragments, TileFragments)
@@ -44,7 +46,7 @@ def gather(survey: TiledSurvey, found: Clustering, n_rows: int) -> tuple[Cluster
     columns = fragments.tiles[0].columns
     sizes = np.bincount(found.labels - FIELD_GALAXY, fragments.sizes, minlength=1)[1:].astype(np.int64)
     summary, measured = _measure(survey, SortedFiles(members), found, sizes, [column.name for column in columns])
-    merge = partial(_merge_rows, store, SortedFiles([*others, *measured]), n_rows)
+    merge = partial(_merge_rows, store, SortedFiles([*others, *measured]), repeats, n_rows)
     rows = SortedFiles(workers.map(merge, range(0, n_rows, TASK_GALAXIES), "Ordering"))
 
     notes = found.notes
@@ -66,7 +68,8 @@ def _measure(
     survey: TiledSurvey, members: SortedFiles, clustering: Clustering, sizes: Ints, names: Sequence[str]
 ) -> tuple[Columns, list[SortedFile]]:
     """The summary, and the members' new columns, which have these `names`."""
-    outline = Outline(survey.store.projection, survey.sample(OUTLINE_SAMPLE).vectors, survey.count > OUTLINE_SAMPLE)
+    sample = survey.store.field(survey.sample_records(OUTLINE_SAMPLE), as_listed=True)
+    outline = Outline(survey.store.projection, sample.vectors, survey.count > OUTLINE_SAMPLE)
     measure = partial(_measure_bundle, survey.store, members, outline, names)
 
     summaries, files = [], []
@@ -132,14 +135,22 @@ def _measure_bundle(
 ) -> tuple[Columns, SortedFile]:
     galaxies = in_order(members.read(*bundle.keys), "row")
     labels = galaxies[ID_CLUSTER.name] - bundle.keys[0] // _SHARES
-    summary = summarise(store.field(galaxies), replace(bundle.clusters, labels=labels), outline)
+    summary = summarise(store.field(galaxies, as_listed=True), replace(bundle.clusters, labels=labels), outline)
     new = {"key": galaxies["row"], **{name: galaxies[name] for name in names}, SEP.name: summary.separations}
     return summary.columns, SortedFile.write(store.path("measured", bundle.keys[0]), records_of(new))
 
 
-def _merge_rows(store: Store, galaxies: SortedFiles, n_rows: int, start: int) -> SortedFile:
+def _merge_rows(
+    store: Store, galaxies: SortedFiles, repeats: SortedFiles | None, n_rows: int, start: int
+) -> SortedFile:
     rows = np.arange(start, min(start + TASK_GALAXIES, n_rows))
-    found = in_order(galaxies.read(start, start + len(rows)), "key")
+    found = galaxies.read(start, start + len(rows))
+    if repeats and len(again := repeats.read(start, start + len(rows))):
+        originals, original_of = np.unique(again["original"], return_inverse=True)
+        copies = in_order(galaxies.read(originals, originals + 1), "key").take(original_of)
+        copies["key"] = again["key"]
+        found = joined([found, copies])
+    found = in_order(found, "key")
     usable = np.bincount(found["key"] - start, minlength=len(rows)) > 0
     columns = {name: on_rows(found[name], usable) for name in found.dtype.names or ()}
     labels = np.where(usable, columns[ID_CLUSTER.name], UNUSABLE_ROW)

@@ -1,17 +1,20 @@
 """The workers read their own runs of rows, and sort them onto the sky."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cluster_cli.arrays import Floats, Ints, spread_rows
 from cluster_cli.catalog.galaxies import Reading
 from cluster_cli.catalog.positions import PositionColumns, unusable_notes
 from cluster_cli.catalog.reading import Catalog, open_catalog
+from cluster_cli.catalog.selection import Selection
 from cluster_cli.catalog.source import is_packed
 from cluster_cli.errors import ClusterError
 from cluster_cli.methods.survey import OVERVIEW
@@ -29,28 +32,50 @@ _READ_IN_PIECES = ("fits", "npy", "parquet")
 
 
 @dataclass(frozen=True)
-class _Piece:
+class Piece:
+    """The galaxies of a run of rows."""
+
     file: SortedFile
     vector_sum: Floats
     cover: tuple[int, Ints]
-    unusable: Mapping[str, int]
-    n_excluded: int
     n_without_z: int
 
+    @classmethod
+    def write(cls, path: Path, fields: Mapping[str, NDArray[Any]], order: int) -> "Piece":
+        """`fields` have each galaxy's `row`, rising, and its `vector`. Tiles are to be of this HEALPix `order`."""
+        keys = keys_of(fields["vector"])
+        return cls(
+            SortedFile.write(path, records_of({**fields, "key": keys, "rank": np.arange(len(keys))})),
+            np.einsum("ij->j", fields["vector"]),
+            covering(keys, order, MOST_TILES),
+            int(np.count_nonzero(np.isnan(fields["z"]))) if "z" in fields else len(keys),
+        )
 
-def sort_onto_sky(
-    catalog: Catalog, source: Path | None, columns: PositionColumns, order: int, folder: Path, workers: Workers
-) -> tuple[TiledSurvey, Reading, int]:
-    """Tiles are pixels of this HEALPix `order`, or smaller where crowded. Also counts the galaxies with no redshift."""
+
+def read_pieces(
+    catalog: Catalog,
+    source: Path | None,
+    columns: PositionColumns,
+    order: int,
+    folder: Path,
+    workers: Workers,
+    keep_angles: bool,
+) -> tuple[Sequence[Piece], Reading]:
+    """To `keep_angles` is to store `ra` and `dec` too, whose last digits a vector loses."""
     # Any other input the client has read or unpacked already, and each worker would do all of that again.
     is_shared = source and catalog.format in _READ_IN_PIECES and not is_packed(source)
     readers, opened = (workers, source) if source and is_shared else (Workers(), catalog)
-    sort = partial(_sort_piece, opened, columns, order, folder)
-    pieces = readers.map(sort, range(0, catalog.n_rows, TASK_GALAXIES), "Reading")
-    unusable = unusable_notes(sum((Counter(piece.unusable) for piece in pieces), Counter[str]()))
-    galaxies = SortedFiles([piece.file for piece in pieces])
-    if not galaxies.count:
+    read = partial(_read_piece, opened, columns, order, folder, keep_angles)
+    pieces, faults, excluded = zip(*readers.map(read, range(0, catalog.n_rows, TASK_GALAXIES), "Reading"), strict=True)
+    unusable = unusable_notes(sum(map(Counter, faults), Counter[str]()))
+    if not (count := sum(piece.file.count for piece in pieces)):
         raise ClusterError(f"no usable position in {columns.coordinates}: {'; '.join(unusable)}")
+    return pieces, Reading(columns.chosen, (*columns.notes, *unusable), count, sum(excluded))
+
+
+def sort_onto_sky(pieces: Sequence[Piece], selection: Selection, folder: Path, workers: Workers) -> TiledSurvey:
+    """Tiles are the pixels that cover the pieces, or smaller where crowded."""
+    galaxies = SortedFiles([piece.file for piece in pieces])
 
     def spread(most: int) -> Records:
         return skimmed(galaxies, spread_rows(galaxies.count, most), workers).in_row_order()
@@ -65,32 +90,19 @@ def sort_onto_sky(
     seen, most = np.sort(overview["key"]), TASK_GALAXIES * len(overview) / galaxies.count
     pixels = pixels_of(corners, tile_order).tolist()
     tiles = [tile for pixel in pixels for tile in Tile(tile_order, pixel).split(seen, most)]
-
-    widened = f"Tiles are wider than --tile-size, which would make over {MOST_TILES:,} of them."
-    notes = (*columns.notes, *unusable, *[widened] * (tile_order < order))
-    return (
-        TiledSurvey(Store(folder, galaxies, projection, columns.selection), workers, tiles, overview),
-        Reading(columns.chosen, notes, galaxies.count, sum(piece.n_excluded for piece in pieces)),
-        sum(piece.n_without_z for piece in pieces),
-    )
+    return TiledSurvey(Store(folder, galaxies, projection, selection), workers, tiles, overview)
 
 
-def _sort_piece(source: Path | Catalog, columns: PositionColumns, order: int, folder: Path, start: int) -> _Piece:
+def _read_piece(
+    source: Path | Catalog, columns: PositionColumns, order: int, folder: Path, keep_angles: bool, start: int
+) -> tuple[Piece, Mapping[str, int], int]:
     catalog = open_catalog(source, columns.selection) if isinstance(source, Path) else source
     positions = columns.read(catalog, slice(start, start + TASK_GALAXIES))
     rows = np.flatnonzero(positions.usable)
-    vectors = unit_vectors(positions.ra[rows], positions.dec[rows])
-    keys = keys_of(vectors)
-    fields = {"key": keys, "row": start + rows, "rank": np.arange(len(rows)), "vector": vectors}
+    angles = {"ra": positions.ra[rows], "dec": positions.dec[rows]}
+    fields = {"row": start + rows, "vector": unit_vectors(*angles.values()), **(angles if keep_angles else {})}
     fields |= {name: values[rows] for name, values in positions.columns.items()}
-    return _Piece(
-        SortedFile.write(folder / f"rows-{start}", records_of(fields)),
-        np.einsum("ij->j", vectors),
-        covering(keys, order, MOST_TILES),
-        positions.unusable,
-        positions.n_excluded,
-        int(np.count_nonzero(np.isnan(fields["z"]))) if "z" in fields else len(rows),
-    )
+    return Piece.write(folder / f"rows-{start}", fields, order), positions.unusable, positions.n_excluded
 
 
 def _least_cosine(centre: Floats, file: SortedFile) -> float:

@@ -16,6 +16,7 @@ from cluster_cli.sky.field import SkyField
 from cluster_cli.sky.projection import Projection
 from cluster_cli.sky.redshifts import with_line_of_sight
 
+LISTED = "listed_"
 TASK_GALAXIES = 1_000_000  # about the most that one task holds
 
 
@@ -23,7 +24,8 @@ TASK_GALAXIES = 1_000_000  # about the most that one task holds
 class Store:
     """A galaxy's record has its HEALPix `key`, its catalog `row`, its `vector`, and its `columns`.
 
-    A file is a run of rows, within which `rank` counts the usable ones.
+    A file is a run of rows, within which `rank` counts the usable ones. Where mending changed a field, the catalog's
+    own value is kept under the same name after `listed_`.
     """
 
     folder: Path
@@ -35,12 +37,14 @@ class Store:
     def path(self, *name: object) -> Path:
         return self.folder / "-".join(map(str, name))
 
-    def field(self, records: Records) -> SkyField:
+    def field(self, records: Records, as_listed: bool = False) -> SkyField:
         """Some galaxies, in the space of the whole catalog."""
-        named = (name for names in ROLES for name in names if name in (records.dtype.names or ()))
-        columns = {name: np.ascontiguousarray(records[name]) for name in named}
+        fields = {name: records[name] for name in records.dtype.names or ()}
+        if as_listed:
+            fields |= {name.removeprefix(LISTED): values for name, values in fields.items() if name.startswith(LISTED)}
+        columns = {name: np.ascontiguousarray(fields[name]) for names in ROLES for name in names if name in fields}
         rows = records["row"].astype(row_type(int(records["row"].max(initial=0)) + 1))
-        field = place_on_sky(np.ascontiguousarray(records["vector"]), rows, columns, self.projection, self.selection)
+        field = place_on_sky(np.ascontiguousarray(fields["vector"]), rows, columns, self.projection, self.selection)
         return with_line_of_sight(field, self.line_of_sight_scale) if self.line_of_sight_scale else field
 
     def within(self, tiles: Sequence[Tile]) -> Records:

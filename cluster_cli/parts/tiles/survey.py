@@ -63,7 +63,10 @@ class TiledSurvey(Tiles):
         self.count = self.store.galaxies.count
 
     def sample(self, most: int) -> SkyField:
-        return self.store.field(self.overview if most == OVERVIEW else self._skimmed(most).in_row_order())
+        return self.store.field(self.sample_records(most))
+
+    def sample_records(self, most: int) -> Records:
+        return self.overview if most == OVERVIEW else self._skimmed(most).in_row_order()
 
     def on_sample(self, work: Callable[[SkyField], Result], most: int, title: str) -> Result:
         return self.workers.map(partial(_on_files, work, self.store), [self._skimmed(most)], title)[0]
