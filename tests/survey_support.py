@@ -63,6 +63,8 @@ def assert_same_tables(one, other, rtol=1e-9):
     for name in one.colnames:
         a, b = (np.ma.filled(table[name], np.nan if table[name].dtype.kind == "f" else 0) for table in (one, other))
         assert a.dtype == b.dtype and one[name].unit == other[name].unit, name
+        if name == "PA":  # 0 and 180 are one angle.
+            a = a + 180 * np.nan_to_num(np.rint((b - a) / 180))
         if a.dtype.kind == "f":
             np.testing.assert_allclose(a, b, rtol=rtol, atol=rtol, err_msg=name)
         else:

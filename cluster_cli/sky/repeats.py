@@ -39,19 +39,23 @@ class CloseRows:
     ) -> None:
         self.count, self.cell = len(ra), cell
         self.rows = rows = _best_first(np.flatnonzero(_may_have_neighbours(ra, dec)), ra, dec, z, z_err)
+        self.first_alike = _first_alike(row_hashes(*(column[rows] for column in (ra, dec, *alike))))
+        self.is_copy = self.first_alike != np.arange(len(rows))
         if not len(rows):
             return
-        self.keys = row_hashes(*(column[rows] for column in (ra, dec, *alike)))
-        self.first, self.site, listings = _sites(ra[rows], dec[rows])
+        _, self.first, self.site = np.unique(row_hashes(ra[rows], dec[rows]), return_index=True, return_inverse=True)
+        listings = np.bincount(self.site[~self.is_copy])  # Copies are no evidence against rows that differ.
         self.tree = build_tree(unit_vectors(ra[rows[self.first]], dec[rows[self.first]]), overwrite=True)
         self.inner, self.closest, self.density = _surroundings(self.tree, listings[self.tree.order])
 
     def tally(self, is_own: Bools | None = None) -> Floats:
-        """The pairs within each of the radii, and those that chance explains. The tallies of a catalog's parts add."""
+        """Within each of the radii: the pairs, those that chance explains, and the copies. Parts' tallies add."""
         if not len(self.rows):
-            return np.zeros((2, len(_RADII)))
-        own = slice(None) if is_own is None else is_own[self.rows[self.first[self.tree.order]]]
-        return _pairs(self.inner[own], self.closest[own], self.density[own], self.cell)
+            return np.zeros((3, len(_RADII)))
+        is_own = np.ones(len(self.rows), bool) if is_own is None else is_own[self.rows]
+        sites = is_own[self.first[self.tree.order]]
+        pairs, chance = _pairs(self.inner[sites], self.closest[sites], self.density[sites], self.cell)
+        return np.array([pairs, chance, np.full(len(_RADII), np.count_nonzero(self.is_copy & is_own))])
 
     def representatives(self, tally: Floats) -> Ints:
         """For each row, the row that stands for its galaxy: itself, unless it is a repeat.
@@ -60,10 +64,8 @@ class CloseRows:
         to each other. Row order decides only between identical rows.
         """
         chosen, rows = np.arange(self.count), self.rows
-        if not len(rows):
-            return chosen
-        if (radius := _merging_radius(*tally, cell=self.cell)) is None:
-            chosen[rows] = rows[_first_alike(self.keys)]
+        if not len(rows) or (radius := _merging_radius(tally, self.cell)) is None:
+            chosen[rows] = rows[self.first_alike]
             return chosen
         links = self.first[self.tree.order[_links(self.tree, np.minimum(self.inner, radius), self.closest)]]
         leader = _leaders(links.min(axis=0), links.max(axis=0), len(rows))
@@ -110,8 +112,8 @@ class SharedCells:
 
 
 def may_have_repeats(tally: Floats, cell: float) -> bool:
-    """By the tally of `CloseRows`: whether any rows share a place, or close ones exceed chance."""
-    return tally[0, 0] > 0 or _merging_radius(*tally, cell=cell) is not None
+    """By the tally of `CloseRows`: whether any row is a copy, or close ones exceed chance."""
+    return tally[2, 0] > 0 or _merging_radius(tally, cell) is not None
 
 
 def _may_have_neighbours(ra: Floats, dec: Floats) -> Bools:
@@ -154,14 +156,6 @@ def _first_alike(keys: NDArray[np.uint64]) -> Ints:
     return first[kind]
 
 
-def _sites(ra: Floats, dec: Floats) -> tuple[Ints, Ints, Ints]:
-    """The first row at each distinct position, each row's position among those, and their numbers of rows."""
-    _, first, site, listings = np.unique(
-        row_hashes(ra, dec), return_index=True, return_inverse=True, return_counts=True
-    )
-    return first, site, listings
-
-
 def _surroundings(tree: Tree, listings: Ints) -> tuple[Floats, Floats, Floats]:
     """For each site: its ring's inner radius, the distance to the closest other row, and the ring's density."""
     inner, closest, density = np.empty((3, len(listings)))
@@ -181,18 +175,22 @@ def _surroundings(tree: Tree, listings: Ints) -> tuple[Floats, Floats, Floats]:
     return inner, closest, density
 
 
-def _pairs(inner: Floats, closest: Floats, density: Floats, cell: float) -> Floats:
+def _pairs(inner: Floats, closest: Floats, density: Floats, cell: float) -> tuple[Floats, Floats]:
     # A pair is seen from both its sites, unless they are one.
     is_close = closest <= inner
     step = np.searchsorted(_RADII, closest[is_close])
     pairs = np.cumsum(np.bincount(step, np.where(closest[is_close] > 0, 0.5, 1), len(_RADII)))
-    inner, density = inner[density > 0], density[density > 0]
-    chance = np.array([density @ (np.pi * np.minimum(inner, radius) ** 2 + cell) for radius in _RADII]) / 2
-    return np.array([pairs, chance])
+    # A site's share of chance pairs grows with the radius, as far as its ring.
+    step = np.searchsorted(_RADII, inner)
+    filled, begun = (
+        np.bincount(step, terms, len(_RADII)).cumsum()[: len(_RADII)] for terms in (density * inner**2, density)
+    )
+    return pairs, (np.pi * (filled + _RADII**2 * (density.sum() - begun)) + cell * density.sum()) / 2
 
 
-def _merging_radius(pairs: Floats, chance: Floats, *, cell: float) -> float | None:
+def _merging_radius(tally: Floats, cell: float) -> float | None:
     """About where close pairs most exceed true neighbours; None if chance explains every excess."""
+    pairs, chance, _ = tally
     # Empty rings do not show that no neighbour was to be expected, so one pair is added to them.
     chance = _CLUSTERING * (chance + (_RADII**2 + cell / np.pi) / _REACH**2) + np.finfo(float).eps
     excess = np.maximum(pairs - chance, 0)

@@ -4,7 +4,12 @@ import numpy as np
 import pytest
 from astropy.table import Table, vstack
 
+from cluster_cli.catalog.galaxies import Galaxies
+from cluster_cli.catalog.selection import Selection
+from cluster_cli.methods.find import Finder
+from cluster_cli.parts.mending import Mended
 from cluster_cli.parts.tiles import clustering, gathering, mending, sorting, survey
+from cluster_cli.sky.mock import MockSettings, mock_catalog
 from tests.support import partition
 from tests.survey_support import assert_same_in_parts, assert_same_tables, facts_of, mock_table
 
@@ -136,6 +141,14 @@ def test_tiles_agree_with_a_whole_run(run, monkeypatch, flaws):
     assert_counts_add_up(tiled)
 
 
+def test_stated_errors_grow_to_the_true_ones():
+    true = mock_catalog(MockSettings(z_error=0))
+    z = (true.z + np.random.default_rng(0).normal(0, 0.002, len(true.z))).round(2)
+    mended = Mended.of(Galaxies((true.ra, true.dec), {"z": z, "z_err": np.full(len(z), 0.002)}), Selection(), Finder())
+    for field in (mended.field, mended.as_listed):
+        assert np.std((field.z - true.z) / field.z_err) == pytest.approx(1, abs=0.05)
+
+
 def test_the_catalog_and_the_summary_keep_the_listed_values(run):
     rng = np.random.default_rng(0)
     centres = np.column_stack([rng.uniform((10, 0), (13, 3), (20, 2)), rng.uniform(0.05, 0.15, 20)])
@@ -144,7 +157,6 @@ def test_the_catalog_and_the_summary_keep_the_listed_values(run):
     members[:, :2] += rng.normal(0, 0.03, (1600, 2))
     members[:, 2] += rng.normal(0, 250 / 299_792, 1600) * (1 + members[:, 2])
     table = Table(np.vstack([members, field]), names=("RA", "DEC", "Z"))
-    table["Z_ERR"] = 1e-5
     table.write("clean.fits")
     for name, decimals in {"RA": 2, "DEC": 2, "Z": 3}.items():
         table[name] = table[name].round(decimals)
