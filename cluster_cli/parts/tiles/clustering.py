@@ -45,7 +45,7 @@ def cluster_tiles(
         note = f"Tiles are wider than --tile-size, which would make over {MOST_TILES:,} of them."
         reading = replace(reading, notes=(*reading.notes, note))
 
-    overview, scale = survey.store.field(survey.overview, as_listed=True), None
+    on_sky, scale = survey.store, None
     if adds_line_of_sight(method, selection):
         if n_without_z := sum(piece.n_without_z for piece in pieces):
             raise ClusterError(
@@ -53,9 +53,10 @@ def cluster_tiles(
                 "leave those rows out with --where, or use `find`"
             )
         scale = survey.on_neighbourhoods(line_of_sight_scale, TASK_GALAXIES)
-        survey.store = replace(survey.store, line_of_sight_scale=scale)
+        survey.store = replace(on_sky, line_of_sight_scale=scale)
         note = "The line-of-sight scale was judged on a part of the sky, and differs a little from the whole's."
         reading = replace(reading, notes=reading.notes + (note,) * (survey.count > TASK_GALAXIES))
 
     found, summary, added = gather(survey, with_scale(method.fit_tiles(survey, seed), scale), catalog.n_rows, repeats)
+    overview = on_sky.field(survey.overview, as_listed=True)
     return Clustered(overview, found, added, summary, found.tables, reading, in_parts=True)

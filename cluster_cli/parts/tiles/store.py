@@ -1,7 +1,7 @@
 """A catalog's galaxies in scratch files, from which any worker reads a tile, its margin or a sample."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -43,9 +43,14 @@ class Store:
         if as_listed:
             fields |= {name.removeprefix(LISTED): values for name, values in fields.items() if name.startswith(LISTED)}
         columns = {name: np.ascontiguousarray(fields[name]) for names in ROLES for name in names if name in fields}
-        rows = records["row"].astype(row_type(int(records["row"].max(initial=0)) + 1))
-        field = place_on_sky(np.ascontiguousarray(fields["vector"]), rows, columns, self.projection, self.selection)
+        vectors = np.ascontiguousarray(fields["vector"])
+        field = place_on_sky(vectors, records["row"], columns, self.projection, self.selection)
         return with_line_of_sight(field, self.line_of_sight_scale) if self.line_of_sight_scale else field
+
+    def field_of(self, files: SortedFiles) -> SkyField:
+        """In the catalog's order. Its rows are a copy, which lets the records go."""
+        field = self.field(records := files.in_row_order())
+        return replace(field, rows=records["row"].astype(row_type(int(records["row"].max(initial=0)) + 1)))
 
     def within(self, tiles: Sequence[Tile]) -> Records:
         return self.galaxies.read(*np.transpose([tile.keys for tile in tiles]))
