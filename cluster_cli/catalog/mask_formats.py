@@ -132,7 +132,7 @@ def _shares(values: NDArray[Any], header: Mapping[str, Any]) -> Floats:
             f"it holds values such as {wrong[0]:g}, but a mask is the share observed, from 0 to 1; "
             "turn a map of depths, counts or flags into one that is 1 where the survey looked"
         )
-    return np.clip(shares, 0, 1).ravel()
+    return np.asarray(np.clip(shares, 0, 1)).ravel()
 
 
 def _ordering(header: Mapping[str, Any]) -> str:

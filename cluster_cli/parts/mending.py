@@ -15,7 +15,7 @@ from cluster_cli.catalog.selection import Selection
 from cluster_cli.methods.base import Method, SurveyMethod
 from cluster_cli.sky.field import Field, SkyField
 from cluster_cli.sky.repeats import CloseRows, SharedCells, cell_area
-from cluster_cli.sky.rounding import Rounding, is_one_redshift
+from cluster_cli.sky.rounding import Z_SPREAD, Rounding, is_one_redshift
 from cluster_cli.sky.sphere import unit_vectors
 
 _REDSHIFTS = ("z", "z_err")
@@ -67,9 +67,10 @@ class Precision:
             columns = {name: values for name, values in columns.items() if name not in _REDSHIFTS}
         return Galaxies((ra, dec), columns, galaxies.rows)
 
-    def listed_columns(self, galaxies: Galaxies) -> Mapping[str, Floats]:
+    def listed_columns(self, galaxies: Galaxies, dequantised: Galaxies) -> Mapping[str, Floats]:
         """For the summary, whose dispersions the spreading would only widen."""
-        return self._with_errors(dict(galaxies.columns), roundings=1, listed=galaxies)
+        spread = {Z_SPREAD: dequantised.columns["z"]} if self.rounding.z else {}
+        return self._with_errors({**galaxies.columns, **spread}, roundings=1, listed=galaxies)
 
     def _with_errors(self, columns: dict[str, Floats], roundings: int, listed: Galaxies) -> dict[str, Floats]:
         """A stated error grows by that of rounding (Sheppard's correction), and by as much again for the spreading."""
@@ -92,11 +93,12 @@ class Mended:
             return cls(galaxies.placed(selection), None, _NO_REPEATS)
         precision = Precision.of(galaxies.take(spread_rows(len(galaxies), SAMPLE)), method)
         galaxies, repeats = _distinct(galaxies, precision)
-        field = precision.dequantised(galaxies).placed(selection)
+        seen = precision.dequantised(galaxies)
+        field = seen.placed(selection)
         if not precision.notes:
             return cls(field, None, repeats)
         assert isinstance(field, SkyField)
-        listed = replace(field, columns=precision.listed_columns(galaxies))
+        listed = replace(field, columns=precision.listed_columns(galaxies, seen))
         if precision.rounding.of_positions:
             listed = replace(listed, points=field.projection.project(unit_vectors(*galaxies.coordinates)))
         return cls(field, listed, repeats, precision.notes)

@@ -1,7 +1,7 @@
 """One row a cluster, in one schema for every method."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from cluster_cli.report.grouped import Grouped
 from cluster_cli.report.measures import BATCH, MEASURES, Clusters
 from cluster_cli.sky.field import Field, SkyField
 from cluster_cli.sky.outline import Outline
+from cluster_cli.sky.rounding import Z_SPREAD
 from cluster_cli.sky.sphere import normalised
 
 
@@ -43,6 +44,9 @@ def summarise(field: Field, clustering: Clustering, outline: Outline | None = No
         """A few clusters at a time, so that temporaries stay small and threads can share the work."""
         ids, described = np.arange(batch.start, batch.stop), clustering.described_by(batch)
         some = Clusters(field, members.of_clusters(batch), ids, centres[batch], margins[batch], described, separations)
+        if Z_SPREAD in field.columns:  # The median of rounded redshifts would lie on their grid.
+            spread = replace(some, galaxies=field.with_columns(z=field.columns[Z_SPREAD]), _known={})
+            some = replace(some, _known={MEASURES["Z"].of: spread["Z"]})
         return {name: some[name] for name, measure in MEASURES.items() if measure.suits(field)}
 
     batches, columns = thread_map(measure_batch, members.batches(BATCH)), []

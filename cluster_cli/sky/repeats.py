@@ -185,7 +185,7 @@ def _pairs(inner: Floats, closest: Floats, density: Floats, cell: float) -> tupl
     filled, begun = (
         np.bincount(step, terms, len(_RADII)).cumsum()[: len(_RADII)] for terms in (density * inner**2, density)
     )
-    return pairs, (np.pi * (filled + _RADII**2 * (density.sum() - begun)) + cell * density.sum()) / 2
+    return pairs.astype(float), (np.pi * (filled + _RADII**2 * (density.sum() - begun)) + cell * density.sum()) / 2
 
 
 def _merging_radius(tally: Floats, cell: float) -> float | None:

@@ -13,6 +13,7 @@ from cluster_cli.sky.cosmology import LIGHT_SPEED
 from cluster_cli.sky.redshifts import one_per_cluster
 from cluster_cli.sky.sphere import unit_vectors
 
+Z_SPREAD = "z_spread"  # a column of dequantised redshifts, beside the listed ones
 GALAXY_SIZE = 2 / 3600  # degrees; rounding that stays within a galaxy moves nothing that matters
 _FINE_CELLS = 200  # across a field too small for that, which may be made up at any scale
 _FINE_Z = 40 / LIGHT_SPEED  # adds under 1% to a dispersion of 100 km/s

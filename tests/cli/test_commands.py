@@ -101,7 +101,7 @@ AWKWARD = {
 def test_awkward_fields_work(cluster, command, ra, dec):
     ra = np.add(ra, 1)
     facts, catalog, summary = cluster(command, {"RA": ra, "DEC": dec, "Z": np.full(len(ra), 0.1)})
-    assert len(catalog) == len(ra) == summary["N"].sum() + facts["n_field"]
+    assert len(catalog) == len(ra) == summary["N"].sum() + facts["n_field"] + facts["n_repeats"]
 
 
 @pytest.mark.parametrize("command", CLASSIC)

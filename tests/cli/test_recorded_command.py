@@ -93,6 +93,11 @@ MOCK_VALUES = {
     "--outliers": "0.1",
     "--missing": "0.1",
     "--format": "fits",
+    "--cutout": "1",
+    "--pointings": "2",
+    **dict.fromkeys(["--lumpiness", "--masked", "--shallow", "--shallow-area", "--repeats", "--pile"], "0.2"),
+    **dict.fromkeys(["--mask-radius", "--repeat-offset", "--pile-z"], "0.5"),
+    **dict.fromkeys(["--position-step", "--z-step", "--pile-width"], "0.01"),
 }
 
 

@@ -149,6 +149,17 @@ def test_stated_errors_grow_to_the_true_ones():
         assert np.std((field.z - true.z) / field.z_err) == pytest.approx(1, abs=0.05)
 
 
+def test_a_cluster_s_redshift_is_not_rounded(run):
+    rng = np.random.default_rng(0)
+    centres = np.column_stack([rng.uniform((10, 0), (13, 3), (10, 2)), 0.209 + 0.04 * np.arange(10)])
+    members = rng.normal(np.repeat(centres, 150, axis=0), (0.02, 0.02, 0.015))
+    table = Table(np.vstack([members, rng.uniform((10, 0, 0.1), (13, 3, 0.8), (1500, 3))]), names=("RA", "DEC", "Z"))
+    table["Z"] = (table["Z"] / 2).round(2) * 2
+    table.write("a.fits")
+    run("find", "a.fits")
+    np.testing.assert_allclose(np.sort(read("a.find.summary.ecsv")["Z"][:10]), centres[:, 2], atol=0.005)
+
+
 def test_the_catalog_and_the_summary_keep_the_listed_values(run):
     rng = np.random.default_rng(0)
     centres = np.column_stack([rng.uniform((10, 0), (13, 3), (20, 2)), rng.uniform(0.05, 0.15, 20)])

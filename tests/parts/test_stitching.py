@@ -8,19 +8,17 @@ from astropy.table import Table
 from scipy.spatial import KDTree
 
 from cluster_cli import cluster
+from cluster_cli.catalog.masks import read_mask
 from cluster_cli.catalog.schema import ID_CLUSTER, ROW, Column, by_name
 from cluster_cli.methods.base import SurveyMethod
 from cluster_cli.methods.clustering import Clustering
 from cluster_cli.parts import blocks
 from cluster_cli.sky.field import SkyField
 from cluster_cli.sky.sphere import ra_dec
+from tests.survey_support import write_window
 
 RADIUS, GIANT_Z = 0.05, 0.9
 CENTRES = np.stack(np.meshgrid(np.arange(10.1, 12, 0.2), np.arange(-0.9, 1, 0.2)), -1).reshape(-1, 2)
-
-
-def mask(vectors):
-    return vectors[:, 0] ** 2
 
 
 @dataclass(frozen=True)
@@ -33,11 +31,11 @@ class Discs(SurveyMethod):
         pass
 
     def fit_survey(self, survey, seed):
-        assert survey.sample(50).mask is survey.neighbourhoods(500).mask is mask
+        assert survey.sample(50).mask.name == survey.neighbourhoods(500).mask.name == "mask.fits"
         return survey.search(self.label, 4 * RADIUS).ranked()
 
     def label(self, field):
-        assert field.mask is mask and len(field.points) < getattr(self, "most", np.inf)
+        assert field.mask.name == "mask.fits" and len(field.points) < getattr(self, "most", np.inf)
         distances, nearest = KDTree(CENTRES).query(np.column_stack(ra_dec(field.vectors)))
         labels = np.where(field.z > GIANT_Z, len(CENTRES), np.where(distances < RADIUS, nearest, -1))
         clusters, near = np.arange(len(CENTRES) + 1), np.flatnonzero(distances < 2 * RADIUS)
@@ -54,9 +52,10 @@ class Discs(SurveyMethod):
 
 
 @pytest.mark.parametrize("options", [{}, {"tile_size": 0.5, "jobs": 1}], ids=["blocks", "tiles"])
-def test_columns_tables_and_identities_survive_stitching(monkeypatch, options):
+def test_columns_tables_and_identities_survive_stitching(monkeypatch, tmp_path, options):
+    write_window("--mask", mask := tmp_path / "mask.fits", (10, 12), (-1, 1))
     ra, dec, z = np.random.default_rng(0).uniform([10, -1, 0.1], [12, 1, 1], (8000, 3)).T
-    whole = Discs().fit(replace(SkyField.of(ra, dec, z), mask=mask), 0)
+    whole = Discs().fit(replace(SkyField.of(ra, dec, z), mask=read_mask(mask)), 0)
     for name, value in {"FEWEST_GALAXIES": 300, "MOST_GALAXIES": 300, "_CRAMPED": 0}.items():
         monkeypatch.setattr(blocks, name, value)
     monkeypatch.setattr(Discs, "most", 4000, raising=False)  # The giant must widen no margin.

@@ -6,13 +6,12 @@ import numpy as np
 
 from cluster_cli.arrays import Bools, Floats
 from cluster_cli.catalog.galaxies import SAMPLE, Galaxies
-from cluster_cli.catalog.roles import ROLES
 from cluster_cli.methods.base import Method
 from cluster_cli.parts.mending import Precision
 from cluster_cli.parts.tiles.healpix import Tile
 from cluster_cli.parts.tiles.records import Records, SortedFile, SortedFiles, in_order, joined, records_of
 from cluster_cli.parts.tiles.sorting import Piece, sort_onto_sky
-from cluster_cli.parts.tiles.store import LISTED, TASK_GALAXIES, Store
+from cluster_cli.parts.tiles.store import COLUMNS, LISTED, TASK_GALAXIES, Store
 from cluster_cli.parts.tiles.survey import TiledSurvey
 from cluster_cli.sky.repeats import may_have_repeats
 from cluster_cli.sky.sphere import unit_vectors
@@ -36,8 +35,8 @@ def mended(
 
 
 def _galaxies(records: Records) -> Galaxies:
-    named = (name for names in ROLES for name in names if name in (records.dtype.names or ()))
-    return Galaxies((records["ra"], records["dec"]), {name: records[name] for name in named}, records["row"])
+    columns = {name: records[name] for name in COLUMNS if name in (records.dtype.names or ())}
+    return Galaxies((records["ra"], records["dec"]), columns, records["row"])
 
 
 def _with_margin(store: Store, precision: Precision, tile: Tile) -> tuple[Galaxies, Bools]:
@@ -65,7 +64,7 @@ def _mend(store: Store, precision: Precision, tally: Floats, tile: Tile) -> tupl
     listed = galaxies.take(is_own & ~is_repeat)
     seen = precision.dequantised(listed)
     fields = {"key": rows[is_own & ~is_repeat], "vector": unit_vectors(*seen.coordinates), **seen.columns}
-    own_values = precision.listed_columns(listed).items()
+    own_values = precision.listed_columns(listed, seen).items()
     fields |= {LISTED + name: values for name, values in own_values if values is not seen.columns.get(name)}
     if precision.rounding.of_positions:
         fields[LISTED + "vector"] = unit_vectors(*listed.coordinates)

@@ -15,7 +15,9 @@ from cluster_cli.parts.tiles.records import Records, SortedFiles
 from cluster_cli.sky.field import SkyField
 from cluster_cli.sky.projection import Projection
 from cluster_cli.sky.redshifts import with_line_of_sight
+from cluster_cli.sky.rounding import Z_SPREAD
 
+COLUMNS = (*(name for names in ROLES for name in names), Z_SPREAD)
 LISTED = "listed_"
 TASK_GALAXIES = 1_000_000  # about the most that one task holds
 
@@ -42,7 +44,7 @@ class Store:
         fields = {name: records[name] for name in records.dtype.names or ()}
         if as_listed:
             fields |= {name.removeprefix(LISTED): values for name, values in fields.items() if name.startswith(LISTED)}
-        columns = {name: np.ascontiguousarray(fields[name]) for names in ROLES for name in names if name in fields}
+        columns = {name: np.ascontiguousarray(fields[name]) for name in COLUMNS if name in fields}
         vectors = np.ascontiguousarray(fields["vector"])
         field = place_on_sky(vectors, records["row"], columns, self.projection, self.selection)
         return with_line_of_sight(field, self.line_of_sight_scale) if self.line_of_sight_scale else field
