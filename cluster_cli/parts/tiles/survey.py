@@ -65,16 +65,14 @@ class TiledSurvey(Tiles):
     def sample(self, most: int) -> SkyField:
         return self.store.field(self.overview) if most == OVERVIEW else self.store.field_of(self._skimmed(most))
 
+    def sample_records(self, most: int) -> Records:
+        return self.overview if most == OVERVIEW else self._skimmed(most).in_row_order()
+
     def on_sample(self, work: Callable[[SkyField], Result], most: int, title: str) -> Result:
         return self.workers.map(partial(_on_files, work, self.store), [self._skimmed(most)], title)[0]
 
-<<<<<<< HEAD
     def neighbourhoods(self, most: int, among: Chooser | None = None) -> SkyField:
-        return self.store.field(self._in_patches(most, among).in_row_order())
-=======
-    def neighbourhoods(self, most: int) -> SkyField:
-        return self.store.field_of(self._in_patches(most))
->>>>>>> main
+        return self.store.field_of(self._in_patches(most, among))
 
     def on_neighbourhoods(self, work: Callable[[SkyField], Result], most: int) -> Result:
         return self.workers.map(partial(_on_files, work, self.store), [self._in_patches(most)], "Learning")[0]
