@@ -80,6 +80,5 @@ class Outputs:
 
 def beside(path: Path, table: str) -> Path:
     """Where a table goes that belongs with this labelled catalog or summary."""
-    return path.with_name(
-        f"{catalog_stem(path).removesuffix('.summary')}.{table}.{'json' if table in _JSON else 'ecsv'}"
-    )
+    ending = "json" if table in _JSON else "ecsv"
+    return path.with_name(f"{catalog_stem(path).removesuffix('.summary')}.{table}.{ending}")

@@ -48,6 +48,9 @@ VALUES = {
     "--threads": "1",
     "--jobs": "1",
     "--min-members": "9",
+    "--members": "members.fits",
+    "--save-model": "saved.json",
+    "--load-model": "model.json",
     "--b0": "0.11",
     "--r0": "5",
     "--area": "3.5",
@@ -135,6 +138,8 @@ def test_the_recorded_command_replays(run, galaxies, command, word, option):
     Path("density.csv").write_text("z,n\n0.01,0.01\n3,0.001\n")
     if word in ("--mask", "--randoms"):
         write_window(word, VALUES[word], (149, 151), (0, 2))
+    if word == "--load-model":
+        run("find", "field.fits", "--save-model", "model.json", "--out-dir", "first")
     value = VALUES.get(f"{command} {word}") or (VALUES.get(word, "") if option.is_flag else VALUES[word])
     words = shlex.split(f"{command} field.fits {QUICK.get(command, '') * (word != '--bayesian')} {word} {value}")
     labels, record = labels_and_record(run, *words)
@@ -144,6 +149,7 @@ def test_the_recorded_command_replays(run, galaxies, command, word, option):
     # Tiny inputs may give the same labels under a wrong option, so what was parsed is compared too.
     given, replayed = (cli.get_command(None, command).make_context("", line[1:]).params for line in (words, replay))
     unrecorded = {"output", "summary", "out_dir", "format", "regions", "overwrite", "edges", "responsibilities"}
+    unrecorded |= {"members", "model"} if command == "find" else set()
     unrecorded |= {"threads", "jobs", "resume", "as_json", "quiet", *["tile_size"] * (command != "find")}
     assert {name for name in given if given[name] != replayed[name]} <= unrecorded
 
