@@ -62,7 +62,7 @@ def first_guess(galaxies: Tracers, cosmology: Cosmology) -> tuple[Population, Su
 
 def without_field(guess: Population) -> Population:
     """Wider haloes on next to no background. Within a lone cluster, neighbours do not show its dispersion."""
-    hotter = max(np.log(USUAL_DISPERSION / guess.usual_dispersion(PIVOT_RICHNESS, guess.median_log_z)), 0)
+    hotter = np.log(np.maximum(USUAL_DISPERSION / guess.usual_dispersion(PIVOT_RICHNESS, guess.median_log_z), 1))
     return replace(
         guess,
         objects=guess.objects / 100,

@@ -32,7 +32,7 @@ def improve(fit: HaloFit, widest: float = 0.0) -> None:
 def _coarse_seeds(fit: HaloFit, widest: float) -> list[float]:
     """Richnesses whose usual radii double."""
     population, spanned = fit.population, float(np.linalg.norm(fit.tree.high[0, :3] - fit.tree.low[0, :3]))
-    most = min(widest, spanned / 4) / population.usual_radius(SEED_RICHNESS[-1], population.median_log_z)
+    most = min(widest, spanned / 4) / float(population.usual_radius(SEED_RICHNESS[-1], population.median_log_z))
     return [SEED_RICHNESS[-1] * 8.0**doublings for doublings in range(1, int(np.log2(max(most, 1))) + 1)]
 
 

@@ -41,7 +41,7 @@ def redshift_distributions(grid: Floats, log_z: Floats, weights: Floats, least_w
     widest = max(0.7 * (high - low) * counts.sum() ** -0.2, 1.0)  # Silverman's
     floor, ceiling, sharp = np.zeros(len(grid)), np.full(len(grid), np.inf), counts
     for width in widest / 1.5 ** np.arange(int(np.log(widest) / np.log(1.5)), -1, -1):
-        smooth = _blurred(counts, width) / np.maximum(_blurred(spanned, width), 0.01)
+        smooth = _blurred(counts, width) / np.maximum(_blurred(spanned.astype(float), width), 0.01)
         # The root of a count has an error of 1/2.
         root, doubt = np.sqrt(smooth), _AGREEMENT / 2 / np.sqrt(2 * np.sqrt(np.pi) * width)
         floor, ceiling = np.maximum(floor, root - doubt), np.minimum(ceiling, root + doubt)
