@@ -47,7 +47,8 @@ class Mesh:
     @classmethod
     def around(cls, vectors: Floats, frame: Floats, mask: Mask | None = None) -> "Mesh":
         """Quarters of the faces of a cube that is set in `frame`, so that every part of a catalog has the same."""
-        galaxies, levels = build_tree(padded(vectors), overwrite=True), []
+        galaxies = build_tree(padded(vectors), overwrite=True)
+        levels: list[tuple[Floats, Floats, Floats, Floats, Ints]] = []
         faces = np.array([np.roll(frame, turn, axis=0) * side for turn in range(3) for side in (1, -1)])
         face, places, width = np.arange(6), np.zeros((6, 2)), 2.0
         while len(face):
@@ -78,9 +79,9 @@ class Mesh:
         """For a survey that would see this many galaxies a steradian at the `voids`."""
         expected = density * np.pi * self.void_radii**2
         is_gap = expected > _GAP_GALAXIES
-        radii = self.void_radii[is_gap] * (1 - _SKIN * np.sqrt(np.pi / expected[is_gap]))
+        skins = _SKIN * self.void_radii[is_gap] * np.sqrt(np.pi / expected[is_gap])
         outside_gaps = np.ones(len(self.areas))
-        _cut_out(self.tree, np.sqrt(self.areas), self.voids[is_gap], radii, outside_gaps)
+        _cut_out(self.tree, np.sqrt(self.areas), self.voids[is_gap], self.void_radii[is_gap], skins, outside_gaps)
         # Each galaxy on a rim has drawn the outline out to itself, and a lonely one a long way.
         rims = np.unique(self.rims[is_gap], return_index=True)[1]
         return Window(self, outside_gaps, float(np.log1p(density * self.rim_areas)[is_gap][rims].sum()))
@@ -125,15 +126,16 @@ def _on_sphere(faces: Floats, places: Floats) -> Floats:
 
 
 @kernel
-def _cut_out(cells: Tree, widths: Floats, centres: Ints, radii: Floats, shares: Floats) -> None:
-    """Take a circle around each of the cells `centres` from the `shares`. A cell on its rim keeps a part."""
+def _cut_out(cells: Tree, widths: Floats, centres: Ints, radii: Floats, skins: Floats, shares: Floats) -> None:
+    """Take a circle around each of the cells `centres`, less its skin, from the `shares`. A cell on its rim keeps a part."""
     for circle in range(len(centres)):
         centre, node = centres[circle], 0
         while node < len(cells.skip):
-            if box_distance2(cells, node, cells.points, cells.points, centre) > (radii[circle] + widths[centre]) ** 2:
+            if box_distance2(cells, node, cells.points, cells.points, centre) > radii[circle] ** 2:
                 node = cells.skip[node]
                 continue
             for row in range(cells.start[node], cells.stop[node] if is_leaf(cells, node) else 0):
                 beyond = math.sqrt(distance2(cells.points, row, cells.points, centre, cells.axes)) - radii[circle]
-                shares[row] = min(shares[row], max(0.5 + beyond / widths[row], 0.0))
+                share = max(0.5 + (beyond + skins[circle]) / widths[row], 0.0)
+                shares[row] = min(shares[row], share if beyond < 0 else 1.0)
             node += 1

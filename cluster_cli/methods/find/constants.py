@@ -61,6 +61,7 @@ LEAST_MEMBERSHIP = 0.001  # that is worth a row
 
 LEARNING_GALAXIES = 40_000  # enough to measure the population, at a cost that does not grow with the catalog
 LEARNING_ROUNDS = 12
+OTHER_WINDOW = 1.4  # times the area: the skin that a start with no field leaves around any large field is thinner
 SETTLED = 0.03  # the root mean square change of ln density in a round
 GIANT = 2000  # members: a richer cluster fills too much of one of the patches that are learned from
 SAMPLED_MEMBERS = 30  # that a sample must leave of a giant to measure it

@@ -5,6 +5,7 @@ with one of these readings keeps it, so one sets out with each, and the most pro
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from cluster_cli.methods.find.constants import (
     EDGE_ERROR,
     LEARNING_ROUNDS,
     MOST_RADIUS,
+    OTHER_WINDOW,
     PATCH_COST,
     SETTLED,
     SMALL_PATCH_COST,
@@ -36,14 +38,14 @@ class _Rival:
     last_gain: float = np.inf
     is_settled: bool = False
 
-    def learn(self) -> None:
+    def learn(self, is_contested: bool) -> None:
         """One round."""
         if self.is_settled:
             return
         fit, before = self.fit, self.log_posterior
         density, lone_share = fit.galaxies["density"].copy(), fit.population.lone_share
         improve(fit, MOST_RADIUS if before == -np.inf else 0.0)
-        self.log_posterior = fit.log_posterior - _window_cost(fit, self.volume)
+        self.log_posterior = fit.log_posterior - (_window_cost(fit, self.volume) if is_contested else 0)
         self.last_gain = max(self.log_posterior - before, 0)
 
         fit.find_gaps()
@@ -62,10 +64,14 @@ def learn(galaxies: Tracers, cosmology: Cosmology) -> HaloFit:
     """The most probable fit, with the population that was learned from it."""
     guess, volume = first_guess(galaxies, cosmology)
     rivals = thread_map(lambda start: _Rival(HaloFit(galaxies, start), volume), (guess, without_field(guess)))
+    # Two readings that agree on the window lead to the same fit.
+    if rivals[1].fit.window.area < OTHER_WINDOW * rivals[0].fit.window.area:
+        rivals.pop()
     for done in progress.track(range(LEARNING_ROUNDS), "Learning the clusters' scales"):
-        thread_map(_Rival.learn, rivals)
-        # Only a halo of hundreds could instead be a deeper part of the field.
-        if done == 0 and rivals[0].fit.haloes["richness"].max(initial=0) > UNEVEN_GALAXIES:
+        thread_map(partial(_Rival.learn, is_contested=done == 0 or len(rivals) > 1), rivals)
+        # Only a halo with many members that could be the field's may instead be a deeper part of it.
+        haloes = rivals[0].fit.haloes
+        if done == 0 and np.any(haloes["richness"] * haloes["ambiguity"] > UNEVEN_GALAXIES / 3):
             rivals.append(_Rival(_field_first(HaloFit(galaxies, guess)), volume))
         best = max(rivals, key=lambda rival: rival.log_posterior)
         rivals = [rival for rival in rivals if rival.may_reach(best.log_posterior)]

@@ -52,7 +52,7 @@ def _built(kind: Any, parts: Any) -> Any:
         is_scalar = field.type in (float, bool)
         if numbers.ndim != (not is_scalar) or not np.all(np.isfinite(numbers) & is_allowed):
             raise ValueError(f"its {name} is out of range")
-        values[name] = field.type(numbers) if is_scalar else numbers
+        values[name] = bool(numbers) if field.type is bool else float(numbers) if is_scalar else numbers
     return kind(**values)
 
 

@@ -35,7 +35,7 @@ def redshift_distributions(grid: Floats, log_z: Floats, weights: Floats, least_w
     """
     known, step = ~np.isnan(log_z), grid[1] - grid[0]
     bins = np.rint((log_z[known] - grid[0]) / step).astype(int)
-    counts = np.bincount(bins, weights[known], len(grid)) + 1e-3 / len(grid)
+    counts: Floats = np.bincount(bins, weights[known], len(grid)).astype(float) + 1e-3 / len(grid)
     spanned = (np.arange(len(grid)) >= bins.min(initial=len(grid))) & (np.arange(len(grid)) <= bins.max(initial=0))
     low, high = np.interp([0.25, 0.75], np.cumsum(counts) / counts.sum(), np.arange(len(grid)))
     widest = max(0.7 * (high - low) * counts.sum() ** -0.2, 1.0)  # Silverman's
