@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cluster_cli.arrays import Floats, Ints
+from cluster_cli.arrays import Bools, Floats, Ints
+from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.report.grouped import Grouped
 from cluster_cli.sky.cosmology import LIGHT_SPEED
-from cluster_cli.sky.precision import is_photometric, is_spectroscopic
+from cluster_cli.sky.precision import is_photometric
 
 # A member this far from the cluster's median, in robust sigmas and in km/s both, is a chance projection.
 _INTERLOPER_SIGMAS, _INTERLOPER_SPEED = 4.0, 3000.0
@@ -15,42 +16,106 @@ _SIGMA_PER_MAD = 1.4826
 _ENOUGH_SPECTRA = 3
 # No bound cluster is hotter, in km/s. A wider spread is photometric error or projection.
 MAX_DISPERSION = 2500.0
+_MOST_STEPS, _TOLERANCE = 60, 1e-4
 
 
 class Kinematics(NamedTuple):
     n_z: Ints
     z: Floats
+    z_err: Floats
     z_scatter: Floats
     sigma_v: Floats
     sigma_v_err: Floats
 
 
-def kinematics(z: Floats, z_err: Floats | None, rows: Grouped) -> Kinematics:
-    """`rows` are each cluster's, in `z` and `z_err`."""
+def kinematics(z: Floats, z_err: Floats | None, rows: Grouped, photometric: bool) -> Kinematics:
+    """`rows` are each cluster's, in `z` and `z_err`. `photometric` says it of the redshifts that state no error."""
     if z_err is not None:
-        rows = _most_precise(z[rows.values], z_err[rows.values], rows)
-    members = _without_interlopers(rows.sorting(z[rows.values]))
-    redshift, scatter = members.median(), members.gapper()
+        rows = _most_precise(z[rows.values], z_err[rows.values], rows, photometric)
+    members = rows.sorting(z[rows.values])
+    middle, window = _velocity_window(members)
+    members = members.where(np.abs(members.values - members.spread(middle)) <= members.spread(window))
+    redshift, scatter, counts = members.median(), members.gapper(), members.counts
+
+    if z_err is None:
+        error, is_rough = np.zeros(len(counts)), np.full(len(counts), photometric)
+        variance, observed = scatter**2, scatter**2
+    else:
+        rows = rows.where(np.abs(z[rows.values] - rows.spread(middle)) <= rows.spread(window))
+        z, z_err = z[rows.values], z_err[rows.values]
+        error = np.nan_to_num(rows.sorting(z_err.copy()).median())
+        is_rough = rows.sums(is_photometric(z, z_err, photometric)) > 0
+        variance, observed = np.full((2, len(counts)), np.nan)
+        _fit_variances(z, np.nan_to_num(z_err) ** 2, rows.bounds, ~is_rough & (scatter > 0), variance, observed)
+
     rest_frame = LIGHT_SPEED / (1 + redshift)
-    observed = scatter * rest_frame
-    error = 0 if z_err is None else np.nan_to_num(rows.sorting(z_err[rows.values]).median()) * rest_frame
-    is_measured = (observed > np.sqrt(2) * error) & (observed < MAX_DISPERSION)
-    sigma = np.sqrt(np.where(is_measured, observed**2 - error**2, np.nan))
-    sigma_err = observed**2 / sigma / np.sqrt(2 * np.maximum(members.counts - 1, 1))
-    return Kinematics(members.counts, redshift, scatter, sigma, sigma_err)
+    is_measured = ~is_rough & (2 * variance > observed) & (observed * rest_frame**2 < MAX_DISPERSION**2)
+    sigma = np.sqrt(np.where(is_measured, variance, np.nan))
+    sigma_err = observed / sigma / np.sqrt(2 * np.maximum(counts - 1, 1))
+    z_error = _median_error(scatter, error, counts)
+    return Kinematics(counts, redshift, z_error, scatter, sigma * rest_frame, sigma_err * rest_frame)
 
 
-def _most_precise(z: Floats, z_err: Floats, rows: Grouped) -> Grouped:
+def _most_precise(z: Floats, z_err: Floats, rows: Grouped, photometric: bool) -> Grouped:
     """Where a cluster has spectra, its photometric redshifts would only blur them."""
-    has_spectra = rows.sums(is_spectroscopic(z, z_err)) >= _ENOUGH_SPECTRA
-    return rows.where(~(rows.spread(has_spectra) & is_photometric(z, z_err)))
+    is_rough = is_photometric(z, z_err, photometric)
+    has_spectra = rows.sums(np.isfinite(z) & ~is_rough) >= _ENOUGH_SPECTRA
+    return rows.where(~(rows.spread(has_spectra) & is_rough))
 
 
-def _without_interlopers(z: Grouped) -> Grouped:
+def _velocity_window(z: Grouped) -> tuple[Floats, Floats]:
+    """The middle and the half-width, beyond which a member is an interloper."""
     middle = z.median()
-    offsets = np.abs(z.values - z.spread(middle))
-    window = np.maximum(
-        _INTERLOPER_SIGMAS * _SIGMA_PER_MAD * z.sorting(offsets.copy()).median(),
-        _INTERLOPER_SPEED / LIGHT_SPEED * (1 + middle),
+    deviation = z.sorting(np.abs(z.values - z.spread(middle))).median()
+    return middle, np.maximum(
+        _INTERLOPER_SIGMAS * _SIGMA_PER_MAD * deviation, _INTERLOPER_SPEED / LIGHT_SPEED * (1 + middle)
     )
-    return z.where(offsets <= z.spread(window))
+
+
+def _median_error(scatter: Floats, error: Floats, counts: Ints) -> Floats:
+    """Half of the 68% interval. Members that share one redshift are one measurement, with its stated `error`."""
+    n = np.maximum(counts, 2)
+    # The median's variance over the mean's, from 1 for a pair to pi / 2; and Student's t, as the scatter is estimated.
+    inefficiency, student = np.pi / 2 - (np.pi / 2 - 1) * np.where(n % 2, 1.2, 2) / n, 1 + 0.3 / (n - 1.4)
+    # Members were chosen for agreeing, so they may scatter by less than their errors.
+    of_median = np.maximum(scatter * student, error) * np.sqrt(inefficiency / n)
+    return np.where(scatter > 0, of_median, np.where(error > 0, error, np.nan))
+
+
+@kernel
+def _fit_variances(z: Floats, noise: Floats, bounds: Ints, wanted: Bools, variances: Floats, observed: Floats) -> None:
+    """Restricted maximum likelihood, each galaxy's variance being its cluster's plus its own `noise`.
+
+    `observed` is the total variance at which as many galaxies of equal errors would tell as much.
+    """
+    for cluster in range(len(wanted)):
+        if not wanted[cluster]:
+            continue
+        start, stop = bounds[cluster], bounds[cluster + 1]
+        variance, low, high = 0.0, 0.0, np.inf
+        for row in range(start, stop):
+            variance += (z[row] - z[start]) ** 2 / (stop - start)
+        for _ in range(_MOST_STEPS):
+            score, information = _score(z, noise, start, stop, variance)
+            low, high = (variance, high) if score > 0 else (low, variance)
+            # Fisher's scoring, or bisection where that would overshoot.
+            step = score / information
+            variance = variance + step if low < variance + step <= high else (low + min(high, 2 * variance)) / 2
+            observed[cluster] = np.sqrt((stop - start - 1) / information)
+            if min(abs(step), high - low) < _TOLERANCE * observed[cluster]:
+                break
+        variances[cluster] = variance
+
+
+@inline
+def _score(z: Floats, noise: Floats, start: int, stop: int, variance: float) -> tuple[float, float]:
+    """Twice the slope of ln L in the variance, and twice its expected curvature."""
+    weights = squares = cubes = mean = scatter = 0.0
+    for row in range(start, stop):
+        weight = 1 / (variance + noise[row])
+        weights, squares, cubes = weights + weight, squares + weight**2, cubes + weight**3
+        mean += weight * z[row]
+    mean /= weights
+    for row in range(start, stop):
+        scatter += ((z[row] - mean) / (variance + noise[row])) ** 2
+    return scatter - weights + squares / weights, squares - 2 * cubes / weights + (squares / weights) ** 2

@@ -8,27 +8,31 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cluster_cli.arrays import Bools, Floats, Ints
-from cluster_cli.catalog.schema import Column
+from cluster_cli.catalog.schema import Column, by_name
 from cluster_cli.kernels.threads import map_chunks
 from cluster_cli.methods.clustering import Clustering
 from cluster_cli.report.grouped import Grouped
 from cluster_cli.report.kinematics import Kinematics, kinematics
+from cluster_cli.sky.coverage import Gaps, observed_shares
 from cluster_cli.sky.field import Field, SkyField
 from cluster_cli.sky.sphere import arc, east_north, ra_dec
 
 Value = TypeVar("Value")
 BATCH = 1 << 16  # galaxies
+WHOLE_COVERAGE = 0.9  # a cluster with less is at an EDGE
 
 
 @dataclass(frozen=True)
 class Clusters:
-    """A few clusters, measured together. Indexing gives any measure of them by its name."""
+    """A few clusters, measured together. Indexing gives any measure by its name: the method's own, if it has one."""
 
     galaxies: Field
     members: Grouped  # places in `galaxies`
     ids: Ints
     centres: Floats  # unit vectors, or the points of a plain table
     margins: Floats  # degrees from each centre to the edge of the field
+    gaps: Gaps | None
+    photometric: bool  # whether the redshifts that state no error are
     described: Clustering  # the method's own word on these clusters
     separations: Floats  # of all the galaxies; the members' are filled in by measuring R50
     _known: dict[object, Any] = field(default_factory=dict)
@@ -45,7 +49,8 @@ class Clusters:
         return cast(Value, self._known[work])
 
     def __getitem__(self, name: str) -> NDArray[Any]:
-        return self.once(MEASURES[name].of)
+        own = by_name(self.described.cluster_columns)
+        return own[name] if name in own else self.once(MEASURES[name].of)
 
 
 def _first(shares: NDArray[Any]) -> Any:
@@ -119,7 +124,16 @@ def _centres(clusters: Clusters) -> tuple[Floats, Floats]:
 
 
 def _motions(clusters: Clusters) -> Kinematics:
-    return kinematics(clusters.sky.columns["z"], clusters.sky.z_err, clusters.members)
+    return kinematics(clusters.sky.columns["z"], clusters.sky.z_err, clusters.members, clusters.photometric)
+
+
+def _redshift_errors(clusters: Clusters) -> Floats:
+    """Members that are really field galaxies add noise and no signal."""
+    errors, members, chances = clusters.once(_motions).z_err, clusters.members, clusters.described.membership
+    if chances is None:
+        return errors
+    # A galaxy that a method placed by position alone has no probability, and no redshift either.
+    return errors * members.counts / members.sums(np.nan_to_num(chances[members.values], nan=1))
 
 
 def _mpc_per_degree(clusters: Clusters) -> Floats:
@@ -135,9 +149,23 @@ def _degenerate(clusters: Clusters) -> Bools:
     return collapsed | ~(clusters["ELLIPTICITY"] < 1) if clusters.galaxies.is_sky else collapsed
 
 
+def _coverage(clusters: Clusters) -> Floats:
+    sky, gaps, centres, radii = clusters.sky, clusters.gaps, clusters.centres, clusters["R_MAX"]
+    if sky.mask is not None:
+        return observed_shares(sky.mask, centres, radii)
+    if gaps is None:
+        return np.full(len(centres), np.nan)
+    coverage, is_near = np.ones(len(centres)), gaps.are_near(centres, radii)
+    # Gaps are only as sharp as the spacing of a sample. As far as the members lie in one, it is none.
+    members = clusters.members.where(clusters.members.spread(is_near))
+    seen = members.sums(gaps(sky.positions(sky.points[members.values])))[is_near] / members.counts[is_near]
+    coverage[is_near] = np.minimum(observed_shares(gaps, centres[is_near], radii[is_near]) + 1 - seen, 1)
+    return coverage
+
+
 def _reaches_edge(clusters: Clusters) -> Bools:
     # The outermost galaxies are themselves on the outline, give or take rounding.
-    return np.asarray(clusters.margins <= clusters["R_MAX"] + 1e-9)
+    return np.asarray((clusters.margins <= clusters["R_MAX"] + 1e-9) | (clusters["COVERAGE"] < WHOLE_COVERAGE))
 
 
 MEASURES: dict[str, Measure] = {
@@ -181,9 +209,13 @@ MEASURES: dict[str, Measure] = {
         lambda c: c.once(_motions).sigma_v_err,
         "z",
     ),
-    "EDGE": Measure("", "meta.code", "R_MAX reaches the edge of the field", _reaches_edge, "sky", False, np.any),
+    "EDGE": Measure(
+        "", "meta.code", "The field's edge, a mask or a hole cuts the cluster", _reaches_edge, "sky", False, np.any
+    ),
     "DEGENERATE": Measure("", "meta.code", "The members span no area, or the fit collapsed", _degenerate),
     "UNCONVERGED": Measure(
         "", "meta.code", "The method stopped at a limit", lambda c: _flags(c, c.described.unconverged)
     ),
+    "Z_ERR": Measure("", "stat.error;src.redshift", "Standard error of Z", _redshift_errors, "z"),
+    "COVERAGE": Measure("", "arith.ratio", "Share of the cluster that was observed", _coverage, "sky", join=np.min),
 }

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cluster_cli.arrays import Floats
-from cluster_cli.catalog.schema import Column, Columns
+from cluster_cli.catalog.schema import Column, Columns, by_name
 from cluster_cli.kernels.threads import thread_map
 from cluster_cli.methods.clustering import Clustering, cluster_means
 from cluster_cli.report.grouped import Grouped
@@ -24,14 +24,17 @@ class Summary:
     separations: Floats  # each galaxy's distance from its cluster's centre; NaN in the field
 
 
-def summarise(field: Field, clustering: Clustering, outline: Outline | None = None) -> Summary:
-    """`outline` is that of the whole survey, where `field` is only a part of it."""
+def summarise(
+    field: Field, clustering: Clustering, photometric: bool = False, outline: Outline | None = None
+) -> Summary:
+    """`photometric` and `outline` are the whole survey's, where `field` is only a part of it."""
     labels, n_clusters, given = clustering.labels, clustering.n_clusters, clustering.centres
     members, separations = Grouped.rows_of(labels, n_clusters), np.full(len(labels), np.nan)
-    extra = list(clustering.cluster_columns)
+    extra, gaps = [column for column in clustering.cluster_columns if column.name not in MEASURES], None
     if isinstance(field, SkyField):
         centres = normalised(cluster_means(field.vectors, labels)) if given is None else field.positions(given)
-        margins = (outline or Outline.of(field)).margins(centres)
+        outline = outline or outline_for(clustering, field, len(labels), len(members.values))
+        margins, gaps = outline.margins(centres), outline.gaps
     else:
         centres, margins = cluster_means(field.points, labels) if given is None else given, np.full(n_clusters, np.inf)
         extra += [
@@ -42,7 +45,8 @@ def summarise(field: Field, clustering: Clustering, outline: Outline | None = No
     def measure_batch(batch: slice) -> dict[str, NDArray[Any]]:
         """A few clusters at a time, so that temporaries stay small and threads can share the work."""
         ids, described = np.arange(batch.start, batch.stop), clustering.described_by(batch)
-        some = Clusters(field, members.of_clusters(batch), ids, centres[batch], margins[batch], described, separations)
+        own = members.of_clusters(batch)
+        some = Clusters(field, own, ids, centres[batch], margins[batch], gaps, photometric, described, separations)
         return {name: some[name] for name, measure in MEASURES.items() if measure.suits(field)}
 
     batches, columns = thread_map(measure_batch, members.batches(BATCH)), []
@@ -53,6 +57,17 @@ def summarise(field: Field, clustering: Clustering, outline: Outline | None = No
             values = np.broadcast_to(measure.blank, n_clusters)
         columns.append(measure.column(name, values, field.is_sky))
     return Summary([*columns, *extra], separations)
+
+
+def outline_for(clustering: Clustering, sample: SkyField, n_galaxies: int, n_members: int) -> Outline:
+    """Gaps are not sought where nothing would be measured by them."""
+    needs_gaps = n_members and "COVERAGE" not in by_name(clustering.cluster_columns)
+    return Outline.of(sample, n_galaxies, 1 - n_members / n_galaxies if needs_gaps else 0)
+
+
+def redshift_notes(photometric: bool) -> tuple[str, ...]:
+    note = "The redshifts look photometric, which hides velocities, so SIGMA_V is blank unless members have spectra."
+    return (note,) * photometric
 
 
 def joined_shares(summaries: Sequence[Columns]) -> Columns:

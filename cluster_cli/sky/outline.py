@@ -1,10 +1,11 @@
-"""How far a place is from the edge of the field."""
+"""How far a place is from the edge of the field, and where the field has gaps."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from cluster_cli.arrays import Floats, spread_rows
+from cluster_cli.sky.coverage import Gaps
 from cluster_cli.sky.field import SkyField
 from cluster_cli.sky.footprint import OUTLINE_SAMPLE, SkyMesh
 from cluster_cli.sky.projection import Projection
@@ -21,11 +22,14 @@ class Outline:
     projection: Projection
     vectors: Floats  # some of the galaxies
     is_sample: bool
+    gaps: Gaps | None = None
 
     @classmethod
-    def of(cls, field: SkyField) -> "Outline":
-        count = len(field.points)
-        return cls(field.projection, field.take(spread_rows(count, OUTLINE_SAMPLE)).vectors, count > OUTLINE_SAMPLE)
+    def of(cls, field: SkyField, count: int, field_share: float = 0.0) -> "Outline":
+        """`field` is `count` galaxies, or a sample. Gaps are sought if some are field galaxies and there is no mask."""
+        vectors = field.take(spread_rows(len(field.points), OUTLINE_SAMPLE)).vectors
+        gaps = Gaps.among(vectors, field.projection.frame, field_share) if field_share and not field.mask else None
+        return cls(field.projection, vectors, count > OUTLINE_SAMPLE, gaps)
 
     def margins(self, places: Floats) -> Floats:
         """Degrees from each of these unit vectors to the edge."""

@@ -52,7 +52,7 @@ def test_a_cluster_measures_the_same_among_many_as_alone_at_any_thread_count():
     for label in (0, 1, 2, 3, 4000, len(sizes) - 1):
         own = labels == label
         alone = summary_of(field.take(own), np.zeros(sizes[label], int))
-        for name in MEASURES.keys() - {"ID", "EDGE"}:
+        for name in MEASURES.keys() - {"ID", "EDGE", "COVERAGE"}:
             np.testing.assert_allclose(table[name][label], alone[name][0], rtol=1e-9, err_msg=name)
         centre = SkyCoord(table["RA"][label], table["DEC"][label], unit="deg")
         separations = centre.separation(SkyCoord(ra[own], dec[own], unit="deg")).deg
