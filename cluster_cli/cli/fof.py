@@ -14,12 +14,12 @@ if TYPE_CHECKING:
 @click.option(
     "--b0",
     type=float,
-    default=0.06,
+    default=0.08,
     metavar="B",
-    help="The linking length across the line of sight, in mean spacings.  [default: 0.06]",
+    help="The linking length across the line of sight, in mean spacings.  [default: 0.08]",
 )
 @click.option(
-    "--r0", type=float, default=18.0, metavar="R", help="How many times longer it is along it.  [default: 18]"
+    "--r0", type=float, default=22.0, metavar="R", help="How many times longer it is along it.  [default: 22]"
 )
 @click.option("--area", type=float, metavar="DEG2", help="The survey's area.  [default: estimated]")
 @click.option(

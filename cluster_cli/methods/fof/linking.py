@@ -25,6 +25,14 @@ def linkable(galaxies: SkyField, spectra_only: bool) -> Bools:
     return galaxies.z > 0
 
 
+def _completeness(galaxies: SkyField) -> Floats | float:
+    """Where a mask says that nothing was observed and yet there is a galaxy, it tells nothing."""
+    if galaxies.mask is None:
+        return 1.0
+    shares = galaxies.mask(galaxies.vectors)
+    return np.where(shares > 0, shares, 1.0)
+
+
 @dataclass(frozen=True)
 class LinkingRule:
     """With every choice made, so that it applies alike to any part of the survey."""
@@ -37,13 +45,13 @@ class LinkingRule:
     notes: tuple[str, ...] = ()
     spectra_only: bool = False
 
-    def cylinders(self, z: Floats) -> tuple[Floats, Floats, Floats]:
+    def cylinders(self, z: Floats, completeness: Floats | float = 1.0) -> tuple[Floats, Floats, Floats]:
         """Comoving distances in Mpc, and the linking lengths: across in radians, and along in Mpc."""
         distances, hubble = self.cosmology.comoving_distance(z), self.cosmology.hubble(z)
         # The halo ends where its mean density is 200 times critical, and its speed is that of escape from there.
         halo_radius = np.cbrt(LARGEST_HALO_GM / (100 * hubble**2))
         halo_speed = np.sqrt(2 * LARGEST_HALO_GM / halo_radius)
-        across = np.minimum(self.b0 * self.density.spacing(z), halo_radius * (1 + z))
+        across = np.minimum(self.b0 * self.density.spacing(z) / np.cbrt(completeness), halo_radius * (1 + z))
         along = np.minimum(self.r0 * across * self.cosmology.hubble(0.0), halo_speed) * (1 + z) / hubble
         return distances, across / distances, along
 
@@ -51,7 +59,7 @@ class LinkingRule:
         """Degrees. Two galaxies link only within the greater of their reaches."""
         assert galaxies.z is not None
         reach, known = np.zeros(len(galaxies.z)), galaxies.z > 0
-        reach[known] = arc(self.cylinders(galaxies.z[known])[1])
+        reach[known] = arc(self.cylinders(galaxies.z[known], _completeness(galaxies.take(known)))[1])
         return reach
 
     def reaches_beyond(self, degrees: float, galaxies: SkyField) -> Bools:
@@ -74,7 +82,8 @@ class LinkingRule:
 
         def fill(start: int, stop: int) -> None:
             some = rows[start:stop]
-            cylinders[start:stop] = np.column_stack([galaxies.take(some).vectors, *self.cylinders(z.take(some))])
+            own = galaxies.take(some)
+            cylinders[start:stop] = np.column_stack([own.vectors, *self.cylinders(z.take(some), _completeness(own))])
 
         map_chunks(fill, len(rows), CHUNK)
         return cylinders

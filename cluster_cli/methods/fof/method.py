@@ -13,21 +13,24 @@ from cluster_cli.errors import ClusterError, UsageError
 from cluster_cli.methods.base import Method
 from cluster_cli.methods.checks import require_between
 from cluster_cli.methods.clustering import Clustering
-from cluster_cli.methods.fof.constants import CALIBRATION_ROWS, MOST_FAR_REACHING
+from cluster_cli.methods.fof.constants import CALIBRATION_ROWS, GATHERED_VOLUME, MOST_FAR_REACHING
 from cluster_cli.methods.fof.density import Density
 from cluster_cli.methods.fof.linking import LinkingRule, linkable
-from cluster_cli.methods.fof.photometric import looks_photometric
 from cluster_cli.methods.survey import Tiles
+from cluster_cli.sky.density import surface_density
 from cluster_cli.sky.field import Field, SkyField
-from cluster_cli.sky.footprint import sky_area
+from cluster_cli.sky.footprint import OUTLINE_SAMPLE, sky_area
+from cluster_cli.sky.photometric import looks_photometric
+from cluster_cli.sky.redshifts import PATCH_GALAXIES
+from cluster_cli.sky.window import Mesh
 
 _WHOLE_SKY = 41_253  # square degrees
 
 
 @dataclass(frozen=True)
 class FriendsOfFriends(Method):
-    b0: float = 0.06  # the linking length across the line of sight, in mean spacings
-    r0: float = 18.0  # the length along it, in units of that
+    b0: float = 0.08  # the linking length across the line of sight, in mean spacings
+    r0: float = 22.0  # the length along it, in units of that
     area: float | None = None  # square degrees
     density: float | Sequence[tuple[float, float]] | None = None  # per cubic Mpc: one value, or (z, value) rows
     min_members: int = 2
@@ -49,7 +52,7 @@ class FriendsOfFriends(Method):
     def fit(self, field: Field, seed: int) -> Clustering:
         assert isinstance(field, SkyField)
         n_total = len(field.points)
-        rule = self.calibrate(field.take(spread_rows(n_total, CALIBRATION_ROWS)), n_total)
+        rule = self.calibrate(field.take(spread_rows(n_total, CALIBRATION_ROWS)), n_total, looks_photometric(field))
         return Clustering(rule.link(field), parameters=rule.parameters, notes=rule.notes).ranked(self.min_members)
 
     @property
@@ -59,7 +62,7 @@ class FriendsOfFriends(Method):
     def fit_tiles(self, tiles: Tiles, seed: int) -> Clustering:
         """The nearest galaxies link across degrees. Rather than set the margin, those few go to every tile."""
         sample = tiles.sample(CALIBRATION_ROWS)
-        rule = self.calibrate(sample, tiles.count)
+        rule = self.calibrate(sample, tiles.count, looks_photometric(tiles.neighbourhoods(PATCH_GALAXIES)))
         margin = float(np.quantile(rule.reach(sample), 1 - min(0.01, MOST_FAR_REACHING / tiles.count)))
         groups = tiles.link(rule.link, margin, self.min_members, partial(rule.reaches_beyond, margin))
         return replace(groups, parameters=rule.parameters, notes=rule.notes).ranked(self.min_members)
@@ -68,7 +71,7 @@ class FriendsOfFriends(Method):
         """A table of densities has no file to name; the parameters hold it."""
         return super().options() | ({"density": "TABLE"} if np.ndim(np.asarray(self.density)) else {})
 
-    def calibrate(self, sample: SkyField, n_total: int) -> LinkingRule:
+    def calibrate(self, sample: SkyField, n_total: int, photometric: bool = False) -> LinkingRule:
         """The rule for a survey of `n_total` galaxies, from a sample of them."""
         if sample.z is None or not np.any(known := sample.z > 0):
             raise ClusterError(
@@ -76,25 +79,25 @@ class FriendsOfFriends(Method):
                 "or link on the sky alone with `mst --length`"
             )
         notes = []
-        spectra_only = not looks_photometric(sample.take(known))
+        spectra_only = not photometric
         known = linkable(sample, spectra_only)
         if not known.all():
             count = f"{'' if len(known) == n_total else 'about '}{np.mean(~known) * n_total:,.0f}"
             what = "no redshift" if np.isnan(sample.z[~known]).all() else "no spectroscopic redshift above zero"
             notes.append(f"Galaxies with {what} ({count} of {n_total:,}) are left as field galaxies.")
         observed = sample.take(known)
-        if not spectra_only:
+        if photometric:
             notes.append("The redshifts look photometric: their errors break groups apart. `find` allows for them.")
 
         area = self.area
         if self.density is not None:
             density = self._given_density()
         else:
-            area = area or sky_area(observed.vectors)
+            area = area or _observed_area(observed)
             if not area:
-                notes.append("The galaxies span no area, so links are as long as they may be; give --area.")
-            per_square_degree = n_total * float(known.mean()) / (area or math.inf)
-            density = Density.counted(sample.z[known], per_square_degree, sample.cosmology)
+                notes.append("The galaxies span no area, so their density is a guess; give --area.")
+            n_linkable, least_volume = n_total * float(known.mean()), 0 if self.area else GATHERED_VOLUME
+            density = Density.counted(sample.z[known], n_linkable, area, sample.cosmology, least_volume)
         parameters = {
             "b0": self.b0,
             "r0": self.r0,
@@ -110,3 +113,12 @@ class FriendsOfFriends(Method):
             raise UsageError("--density must be a number, or rows of a redshift and a density, all above zero")
         z, values = rows[np.argsort(rows[:, 0])].T
         return Density(z, values)
+
+
+def _observed_area(galaxies: SkyField) -> float:
+    """Square degrees. A mask may reach far beyond the catalog, so the galaxies still give the outline."""
+    vectors = galaxies.take(spread_rows(len(galaxies.points), OUTLINE_SAMPLE)).vectors
+    if galaxies.mask is None:
+        return sky_area(vectors)
+    window = Mesh.around(vectors, galaxies.projection.frame, galaxies.mask).window(surface_density(vectors))
+    return window.area / math.radians(1) ** 2
