@@ -21,7 +21,8 @@ from cluster_cli.parts.stitching import side_by_side
 from cluster_cli.parts.tables import counted_notes, origins, runs_table
 from cluster_cli.parts.whole import Clustered, fit
 from cluster_cli.parts.workers import MANY_FIELDS, Failure, Workers
-from cluster_cli.report.summary import Summary, summarise
+from cluster_cli.report.summary import Summary, redshift_notes, summarise
+from cluster_cli.sky.photometric import looks_photometric
 
 MAX_GROUPS = 100_000
 
@@ -42,6 +43,8 @@ def cluster_groups(
     catalog.heading(column)  # A wrong name is told before the positions are read.
     galaxies, reading = read_galaxies(catalog, selection, method.needs_redshifts)
     field = galaxies.placed(selection)
+    photometric = looks_photometric(field)  # One group may be too few to tell.
+    reading = replace(reading, notes=reading.notes + redshift_notes(photometric))
     groups, group_of = _read_groups(catalog, column, selection.excludes(catalog))
     n_rows = np.bincount(group_of + 1, minlength=len(groups.values) + 1)
     group_of = group_of[field.present(catalog.n_rows)]
@@ -50,7 +53,7 @@ def cluster_groups(
 
     parts = [*map(galaxies.take, members)]
     del galaxies, group_of  # The parts hold a copy.
-    fit_group = partial(_fit_group, selection, method, seed)
+    fit_group = partial(_fit_group, selection, method, seed, photometric)
     outcomes = [*workers.for_load(len(parts) >= MANY_FIELDS).each(fit_group, parts, "Groups")]
     del parts
     errors = [
@@ -94,13 +97,13 @@ def _read_groups(catalog: Catalog, name: str, excluded: Bools) -> tuple[Column, 
     return Column(heading.name, distinct, heading.unit, description="The group, by --group-by"), group_of
 
 
-def _fit_group(selection: Selection, method: Method, seed: int, galaxies: Galaxies) -> _Result:
+def _fit_group(selection: Selection, method: Method, seed: int, photometric: bool, galaxies: Galaxies) -> _Result:
     started = time.perf_counter()
     if not len(galaxies):
         raise ClusterError("no row is usable")
     field = galaxies.placed(selection)
     found = fit(field, selection, method, seed)
-    summary = summarise(field, found)
+    summary = summarise(field, found, photometric)
     dropped: dict[str, Any] = dict.fromkeys(PER_CLUSTER)
     found = replace(found, cluster_columns=summary.columns, **dropped)
     return _Result(found, summary.separations, round(time.perf_counter() - started, 3))

@@ -11,8 +11,9 @@ from cluster_cli.catalog.table import Catalog
 from cluster_cli.methods.base import Method, SurveyMethod
 from cluster_cli.methods.clustering import Clustering, on_rows
 from cluster_cli.methods.line_of_sight import add_line_of_sight, drop_line_of_sight, fit_with_redshifts
-from cluster_cli.report.summary import Summary, summarise
+from cluster_cli.report.summary import Summary, redshift_notes, summarise
 from cluster_cli.sky.field import Field, SkyField
+from cluster_cli.sky.photometric import looks_photometric
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,9 @@ def cluster_whole(catalog: Catalog, selection: Selection, method: Method, seed: 
         field = add_line_of_sight(field)  # These points include the sky's, so memory need not hold both.
     clustering = fit(field, selection, method, seed)
     field = drop_line_of_sight(field)
-    return Clustered.of(catalog.n_rows, field, clustering, summarise(field, clustering), reading)
+    photometric = looks_photometric(field)
+    reading = replace(reading, notes=reading.notes + redshift_notes(photometric))
+    return Clustered.of(catalog.n_rows, field, clustering, summarise(field, clustering, photometric), reading)
 
 
 def fit(field: Field, selection: Selection, method: Method, seed: int) -> Clustering:

@@ -18,7 +18,6 @@ from cluster_cli.errors import ClusterError
 from cluster_cli.methods.clustering import Clustering
 from cluster_cli.report import scores
 from cluster_cli.report.figures import check_figure_path
-from cluster_cli.report.summary import summarise
 from cluster_cli.report.view import View
 from cluster_cli.run.outputs import beside
 from cluster_cli.sky.cosmology import Cosmology
@@ -49,6 +48,8 @@ def read_groups(catalog: Catalog, name: str, field_value: str | None = None) -> 
 
 def view_of_groups(title: str, name: str, field: Field, groups: Ints) -> View:
     """Groups that come with no summary, such as a truth."""
+    from cluster_cli.report.summary import summarise  # Scoring starts sooner without it.
+
     clustering = Clustering(groups).ranked()
     return View(title, name, field, clustering.labels, summarise(field, clustering).columns, {}, {})
 

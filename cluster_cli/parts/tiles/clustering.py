@@ -15,8 +15,10 @@ from cluster_cli.parts.tiles.sorting import sort_onto_sky
 from cluster_cli.parts.tiles.store import TASK_GALAXIES
 from cluster_cli.parts.whole import Clustered, adds_line_of_sight
 from cluster_cli.parts.workers import Workers
+from cluster_cli.report.summary import redshift_notes
 from cluster_cli.sky.lengths import Length
-from cluster_cli.sky.redshifts import line_of_sight_scale
+from cluster_cli.sky.photometric import looks_photometric
+from cluster_cli.sky.redshifts import PATCH_GALAXIES, line_of_sight_scale
 
 
 def cluster_tiles(
@@ -34,6 +36,8 @@ def cluster_tiles(
     workers, order = workers.for_load(catalog.n_rows > 2 * TASK_GALAXIES), order_for(Length.parse(tile_size).degrees)
     survey, reading, n_without_z = sort_onto_sky(catalog, source, columns, order, scratch, workers)
     overview, scale = survey.store.field(survey.overview), None
+    photometric = overview.z is not None and survey.on_neighbourhoods(looks_photometric, PATCH_GALAXIES)
+    reading = replace(reading, notes=reading.notes + redshift_notes(photometric))
     if adds_line_of_sight(method, selection):
         if n_without_z:
             raise ClusterError(
@@ -45,5 +49,6 @@ def cluster_tiles(
         note = "The line-of-sight scale was judged on a part of the sky, and differs a little from the whole's."
         reading = replace(reading, notes=reading.notes + (note,) * (survey.count > TASK_GALAXIES))
 
-    found, summary, added = gather(survey, with_scale(method.fit_tiles(survey, seed), scale), catalog.n_rows)
+    found = with_scale(method.fit_tiles(survey, seed), scale)
+    found, summary, added = gather(survey, found, catalog.n_rows, photometric)
     return Clustered(overview, found, added, summary, found.tables, reading, in_parts=True)

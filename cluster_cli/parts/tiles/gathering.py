@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cluster_cli.arrays import Floats, Ints
-from cluster_cli.catalog.schema import FIELD_GALAXY, ID_CLUSTER, SEP, UNUSABLE_ROW, Columns
+from cluster_cli.catalog.schema import FIELD_GALAXY, ID_CLUSTER, PMEM, SEP, UNUSABLE_ROW, Columns
 from cluster_cli.methods.clustering import Clustering, on_rows
 from cluster_cli.parts.tables import stacked
 from cluster_cli.parts.tiles.fragments import LabelledTile, TileFragments, some_clusters
 from cluster_cli.parts.tiles.records import SortedFile, SortedFiles, in_order, records_of
 from cluster_cli.parts.tiles.store import TASK_GALAXIES, Store
 from cluster_cli.parts.tiles.survey import TiledSurvey
-from cluster_cli.report.summary import joined_shares, summarise
+from cluster_cli.report.summary import joined_shares, outline_for, summarise
 from cluster_cli.sky.footprint import OUTLINE_SAMPLE
 from cluster_cli.sky.outline import Outline
 from cluster_cli.sky.sphere import normalised
@@ -34,7 +34,9 @@ class _Bundle:
     clusters: Clustering  # their centres, flags and columns
 
 
-def gather(survey: TiledSurvey, found: Clustering, n_rows: int) -> tuple[Clustering, Columns, Columns]:
+def gather(
+    survey: TiledSurvey, found: Clustering, n_rows: int, photometric: bool
+) -> tuple[Clustering, Columns, Columns]:
     """The clustering of the survey's overview; the summary; and the catalog's new columns, which stay on disk."""
     store, workers, fragments = survey.store, survey.workers, found.fragments
     assert isinstance(fragments, TileFragments)
@@ -43,7 +45,8 @@ def gather(survey: TiledSurvey, found: Clustering, n_rows: int) -> tuple[Cluster
 
     columns = fragments.tiles[0].columns
     sizes = np.bincount(found.labels - FIELD_GALAXY, fragments.sizes, minlength=1)[1:].astype(np.int64)
-    summary, measured = _measure(survey, SortedFiles(members), found, sizes, [column.name for column in columns])
+    names = [column.name for column in columns]
+    summary, measured = _measure(survey, SortedFiles(members), found, sizes, names, photometric)
     merge = partial(_merge_rows, store, SortedFiles([*others, *measured]), n_rows)
     rows = SortedFiles(workers.map(merge, range(0, n_rows, TASK_GALAXIES), "Ordering"))
 
@@ -63,11 +66,16 @@ def gather(survey: TiledSurvey, found: Clustering, n_rows: int) -> tuple[Cluster
 
 
 def _measure(
-    survey: TiledSurvey, members: SortedFiles, clustering: Clustering, sizes: Ints, names: Sequence[str]
+    survey: TiledSurvey,
+    members: SortedFiles,
+    clustering: Clustering,
+    sizes: Ints,
+    names: Sequence[str],
+    photometric: bool,
 ) -> tuple[Columns, list[SortedFile]]:
     """The summary, and the members' new columns, which have these `names`."""
-    outline = Outline(survey.store.projection, survey.sample(OUTLINE_SAMPLE).vectors, survey.count > OUTLINE_SAMPLE)
-    measure = partial(_measure_bundle, survey.store, members, outline, names)
+    outline = outline_for(clustering, survey.sample(OUTLINE_SAMPLE), survey.count, int(sizes.sum()))
+    measure = partial(_measure_bundle, survey.store, members, photometric, outline, names)
 
     summaries, files = [], []
     n_giants = int(np.count_nonzero(sizes > LARGEST_WHOLE))
@@ -128,11 +136,12 @@ def _vector_sum(members: SortedFiles, keys: tuple[int, int]) -> Floats:
 
 
 def _measure_bundle(
-    store: Store, members: SortedFiles, outline: Outline, names: Sequence[str], bundle: _Bundle
+    store: Store, members: SortedFiles, photometric: bool, outline: Outline, names: Sequence[str], bundle: _Bundle
 ) -> tuple[Columns, SortedFile]:
     galaxies = in_order(members.read(*bundle.keys), "row")
     labels = galaxies[ID_CLUSTER.name] - bundle.keys[0] // _SHARES
-    summary = summarise(store.field(galaxies), replace(bundle.clusters, labels=labels), outline)
+    clusters = replace(bundle.clusters, labels=labels, membership=galaxies[PMEM.name] if PMEM.name in names else None)
+    summary = summarise(store.field(galaxies), clusters, photometric, outline)
     new = {"key": galaxies["row"], **{name: galaxies[name] for name in names}, SEP.name: summary.separations}
     return summary.columns, SortedFile.write(store.path("measured", bundle.keys[0]), records_of(new))
 
