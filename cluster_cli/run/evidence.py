@@ -62,14 +62,16 @@ def is_current(receipt: Receipt, request: Request, content: str) -> bool:
 
 
 def differ_only_in_record(output: Path, draft: Path) -> bool:
-    """As the same result does when another version writes it."""
+    """As the same result does when another version writes it, perhaps with more columns."""
     try:
         olds, news = read_tables(output), read_tables(draft)
         return (
             len(olds) == len(news)
             and any(old.record and old.record != new.record for old, new in zip(olds, news, strict=True))
             and all(
-                old.names == new.names and _holds(new, ALL_ROWS, old) and _holds(old, ALL_ROWS, new)
+                {*old.names} <= {*new.names}
+                and _holds(new, ALL_ROWS, old, old.names)
+                and _holds(old, ALL_ROWS, new, [name if name in old.names else "" for name in new.names])
                 for old, new in zip(olds, news, strict=True)
             )
         )
@@ -105,12 +107,15 @@ def _has_run_columns(table: Catalog) -> bool:
 
 
 def _holds(table: Catalog, rows: slice, other: Catalog, names: Collection[str] = ()) -> bool:
-    """Whether these rows have the other's numbers, in the columns of these `names` or else of the same places."""
+    """Whether these rows have the other's numbers, in the columns of these `names` or else of the same places.
+
+    A column whose name is given as empty is passed over.
+    """
     rows_held = range(table.n_rows)[rows]
     if len(rows_held) != other.n_rows:
         return False
     for heading, name in zip(other.headings, names or table.names, strict=False):
-        if not heading.is_scalar or heading.dtype.kind not in "biufSU":
+        if not name or not heading.is_scalar or heading.dtype.kind not in "biufSU":
             continue
         for start, stop in other.pieces():
             own, theirs = slice(start, stop), slice(rows_held.start + start, rows_held.start + stop)
