@@ -36,24 +36,24 @@ def kinematics(z: Floats, z_err: Floats | None, rows: Grouped, photometric: bool
     middle, window = _velocity_window(members)
     members = members.where(np.abs(members.values - members.spread(middle)) <= members.spread(window))
     redshift, scatter, counts = members.median(), members.gapper(), members.counts
+    rest_frame = LIGHT_SPEED / (1 + redshift)
 
-    if z_err is None:
+    if z_err is None:  # With no errors to weigh by, the gapper is nearly as efficient, and more robust.
         error, is_rough = np.zeros(len(counts)), np.full(len(counts), photometric)
-        variance, observed = scatter**2, scatter**2
+        variance = observed = (scatter * rest_frame) ** 2
     else:
         rows = rows.where(np.abs(z[rows.values] - rows.spread(middle)) <= rows.spread(window))
         z, z_err = z[rows.values], z_err[rows.values]
         error = np.nan_to_num(rows.sorting(z_err.copy()).median())
         is_rough = rows.sums(is_photometric(z, z_err, photometric)) > 0
-        variance, observed = np.full((2, len(counts)), np.nan)
-        _fit_variances(z, np.nan_to_num(z_err) ** 2, rows.bounds, ~is_rough & (scatter > 0), variance, observed)
+        fitted = np.full((2, len(counts)), np.nan)
+        _fit_variances(z, np.nan_to_num(z_err) ** 2, rows.bounds, ~is_rough & (scatter > 0), *fitted)
+        variance, observed = fitted * rest_frame**2
 
-    rest_frame = LIGHT_SPEED / (1 + redshift)
-    is_measured = ~is_rough & (2 * variance > observed) & (observed * rest_frame**2 < MAX_DISPERSION**2)
+    is_measured = ~is_rough & (2 * variance > observed) & (observed < MAX_DISPERSION**2)
     sigma = np.sqrt(np.where(is_measured, variance, np.nan))
     sigma_err = observed / sigma / np.sqrt(2 * np.maximum(counts - 1, 1))
-    z_error = _median_error(scatter, error, counts)
-    return Kinematics(counts, redshift, z_error, scatter, sigma * rest_frame, sigma_err * rest_frame)
+    return Kinematics(counts, redshift, _median_error(scatter, error, counts), scatter, sigma, sigma_err)
 
 
 def _most_precise(z: Floats, z_err: Floats, rows: Grouped, photometric: bool) -> Grouped:

@@ -1,15 +1,19 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 from astropy.table import Table
 
+from cluster_cli.catalog.reading import open_catalog
+from cluster_cli.catalog.selection import Selection
 from cluster_cli.methods.fof import FriendsOfFriends
 from cluster_cli.report.scores import score
-from cluster_cli.sky.cosmology import Cosmology
+from cluster_cli.sky.cosmology import LIGHT_SPEED, Cosmology
 from cluster_cli.sky.field import SkyField
 from cluster_cli.sky.mock import MockSettings, mock_catalog
+from cluster_cli.sky.sphere import separation, unit_vectors
 from tests.support import DATA, partition, real_catalog
 
 TOY = DATA / "fof_toy.csv"
@@ -104,12 +108,60 @@ def test_no_redshifts(run):
 
 
 @pytest.mark.parametrize(
-    ("name", "truth", "b0", "r0", "least_f1"),
-    [("eco_mock", "HALO_ID", 0.08, 27, 0.8), ("gama_g09", "GROUP_ID", 0.06 / 0.7, 18, 0.85)],
+    ("name", "truth", "settings", "least_f1"),
+    [
+        ("eco_mock.fits", "HALO_ID", (0.08, 27), 0.8),
+        ("gama_g09.fits", "GROUP_ID", (0.06 / 0.7, 18), 0.85),
+        ("gama_g09.fits", "GROUP_ID", (), 0.905),
+        ("eco_haloes_a.fits", "TRUE_ID", (), 0.845),
+        ("cone.parquet", "TRUE_ID", (), 0.86),
+    ],
 )
-def test_real_surveys(name, truth, b0, r0, least_f1):
-    table = Table.read(real_catalog(f"truth/{name}.fits"))
-    field = SkyField.of(*(np.array(table[column], float) for column in ("RA", "DEC", "Z")))
-    found = FriendsOfFriends(b0, r0).fit(field, 0)
+def test_real_surveys(name, truth, settings, least_f1):
+    table = open_catalog(real_catalog(f"truth/{name}"), Selection())
+    found = FriendsOfFriends(*settings).fit(SkyField.of(*map(table.numbers, ("RA", "DEC", "Z"))), 0)
     assert not found.notes
-    assert score(table[truth], found.labels, 5).f1 >= least_f1
+    assert score(table.column(truth), found.labels, 5).f1 >= least_f1
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize(("members", "z"), [(40, 0.03), (100, 0.08), (300, 0.2)])
+def test_a_cluster_that_was_cut_out_stays_whole(seed, members, z):
+    rng = np.random.default_rng(seed)
+    ra, dec = rng.normal(0, 0.4 / FLAT.mpc_per_degree(z), (2, members))
+    field = SkyField.of(ra, dec, z + (1 + z) * rng.normal(0, 700 / LIGHT_SPEED, members), cosmology=FLAT)
+    assert np.mean(FriendsOfFriends().fit(field, 0).labels == 0) >= 0.85
+
+
+@pytest.mark.parametrize(("ra", "dec", "published"), [(229.19, 7.0, 666), (230.758, 8.639, 862)])
+def test_abell_clusters_cut_out_to_one_mpc_have_their_published_dispersions(run, ra, dec, published):
+    table = Table.read(real_catalog("fields/A2052_nsa.fits"), unit_parse_strict="silent")["RA", "DEC", "Z"]
+    degrees = separation(unit_vectors(table["RA"], table["DEC"]), unit_vectors(np.array([ra]), np.array([dec])))
+    table[degrees * FLAT.mpc_per_degree(0.035) < 1].write("cut.fits")
+    assert run("fof", "cut.fits").exit_code == 0
+    assert Table.read("cut.fof.summary.ecsv")["SIGMA_V"][0] == pytest.approx(published, rel=0.1)
+
+
+def test_a_given_area_gives_the_plain_density_however_small_the_volume():
+    z = np.random.default_rng(0).uniform(0.0299, 0.0301, 50)
+    volume = np.diff(FLAT.comoving_distance(np.array([z.min() / 1.01, z.max() * 1.01])) ** 3) / 3 * np.radians(1) ** 2
+    rule = FriendsOfFriends(area=1).calibrate(SkyField.of(z, z, z, cosmology=FLAT), len(z))
+    np.testing.assert_allclose(rule.density.spacing(z), np.cbrt(volume[0] / len(z)), 1e-3)
+
+
+def test_a_mask_gives_the_area_where_its_holes_are_too_small_to_infer():
+    def stripes(vectors):
+        return (np.degrees(vectors[:, 1]) * 50 % 1 < 0.7).astype(float)
+
+    rng = np.random.default_rng(0)
+    field = SkyField.of(*rng.uniform([[0], [0], [0.1]], [[4], [4], [0.3]], (3, 8000)))
+    field = replace(field.take(stripes(field.vectors) > 0), mask=stripes)
+    assert FriendsOfFriends().fit(field, 0).parameters["area"] == pytest.approx(0.7 * 16, rel=0.04)
+
+
+def test_links_follow_the_galaxies_that_a_mask_says_were_observed():
+    field = mock_field(z_error=1e-4)
+    thinned = replace(field, mask=lambda vectors: np.full(len(vectors), 1 / 8))
+    labels = FriendsOfFriends(0.04, density=0.1).fit(thinned, 0).labels
+    assert labels.max() > 10
+    np.testing.assert_array_equal(labels, FriendsOfFriends(0.08, density=0.1).fit(field, 0).labels)
