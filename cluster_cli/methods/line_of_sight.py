@@ -13,7 +13,8 @@ from cluster_cli.kernels.tree import build_tree
 from cluster_cli.methods.base import Method
 from cluster_cli.methods.clustering import Clustering
 from cluster_cli.sky.field import Field, SkyField
-from cluster_cli.sky.redshifts import with_line_of_sight
+from cluster_cli.sky.order import canonical_order
+from cluster_cli.sky.redshifts import line_of_sight_scale, with_line_of_sight
 
 _NEIGHBOURHOOD = 6
 
@@ -21,8 +22,13 @@ _NEIGHBOURHOOD = 6
 def add_line_of_sight(field: Field) -> Field:
     """With a line-of-sight coordinate, if it has none yet and every galaxy has a redshift."""
     if field.line_of_sight_scale is None and field.z is not None and np.isfinite(field.z).all():
-        return with_line_of_sight(cast(SkyField, field))
+        return with_line_of_sight(cast(SkyField, field), canonical_scale(cast(SkyField, field)))
     return field
+
+
+def canonical_scale(field: SkyField) -> float:
+    """The line-of-sight scale, whatever the order of the rows."""
+    return line_of_sight_scale(field.take(canonical_order(np.column_stack([field.points, cast(Floats, field.z)]))))
 
 
 def drop_line_of_sight(field: Field) -> Field:
@@ -46,7 +52,8 @@ def fit_with_redshifts(method: Method, field: Field, seed: int) -> Clustering:
     if known.all():
         return clustering
 
-    adopted = _neighbours_labels(field.points[known], clustering.labels, field.points[~known])
+    order = canonical_order(measured.points)  # Of two neighbours that are as near, the first is taken.
+    adopted = _neighbours_labels(field.points[known][order], clustering.labels[order], field.points[~known])
     clustering = clustering.among(known, FIELD_GALAXY)
     clustering.labels[~known] = adopted
     note = f"{len(adopted):,} galaxies have no redshift and were placed by position alone."

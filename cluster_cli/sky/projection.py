@@ -1,10 +1,11 @@
 """From the sky to Euclidean coordinates in degrees, and back."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from cluster_cli.arrays import Floats, spread_rows
+from cluster_cli.arrays import Floats
 from cluster_cli.kernels.threads import map_chunks
 from cluster_cli.sky.sphere import CHUNK, arc, chord, east_north, normalised
 
@@ -12,6 +13,37 @@ DEGREES_PER_RADIAN = 180 / np.pi
 # A tangent plane stretches lengths by 1% this many degrees from its centre.
 PLANE_REACH = 5.7
 ORIENTATION_SAMPLE = 20_000
+_SUM_UNIT = 2.0**62 / CHUNK  # A chunk of unit vectors in this many parts adds up within 64 bits.
+_RING_BITS = 20
+
+
+def exact_sum(vectors: Floats) -> list[int]:
+    """Of unit vectors, in whole numbers, which add up alike in any order and in any parts."""
+
+    def add(start: int, stop: int) -> list[int]:
+        return [int((axis * _SUM_UNIT).astype(np.int64).sum()) for axis in vectors[start:stop].T]
+
+    return [sum(axis) for axis in zip([0, 0, 0], *map_chunks(add, len(vectors), CHUNK), strict=True)]
+
+
+def mean_direction(exact_sums: Iterable[list[int]]) -> Floats:
+    return normalised(np.array([float(sum(axis)) for axis in zip(*exact_sums, strict=True)]))
+
+
+def seen_from(centre: Floats, count: int, vectors: Floats) -> tuple[Floats, float]:
+    """Among some of a catalog's `count` galaxies: those that orient it, and the cosine of the angle to the farthest.
+
+    They lie in thousands of thin rings about the centre, which no order of the rows or turn of the sky changes.
+    """
+
+    def look(start: int, stop: int) -> tuple[Floats, float]:
+        x, y, z = vectors[start:stop].T
+        cosines = x * centre[0] + y * centre[1] + z * centre[2]
+        phases = ((1 - cosines).view(np.int64) >> _RING_BITS) & (2**_RING_BITS - 1)
+        return vectors[start:stop][phases < 2**_RING_BITS * ORIENTATION_SAMPLE // count + 1], float(cosines.min())
+
+    samples, cosines = zip((vectors[:0], 1.0), *map_chunks(look, len(vectors), CHUNK), strict=True)
+    return np.concatenate(samples), min(cosines)
 
 
 @dataclass(frozen=True)
@@ -27,15 +59,14 @@ class Projection:
 
     @classmethod
     def of(cls, vectors: Floats) -> "Projection":
-        centre = normalised(np.einsum("ij->j", vectors))
-        sample = vectors[spread_rows(len(vectors), ORIENTATION_SAMPLE)]
-        return cls.around(centre, sample, float(np.einsum("ij,j->i", vectors, centre).min()))
+        centre = mean_direction([exact_sum(vectors)])
+        return cls.around(centre, *seen_from(centre, len(vectors), vectors))
 
     @classmethod
     def around(cls, centre: Floats, sample: Floats, least_cosine: float) -> "Projection":
         """From the mean direction, some of the galaxies, and the cosine of the angle to the farthest."""
         compass = np.array(east_north(centre))
-        offsets = (sample - centre) @ compass.T
+        offsets = (sample[np.lexsort(sample.T)] - centre) @ compass.T
         long_axis = np.linalg.eigh(offsets.T @ offsets)[1][:, 1]
         if np.sum((offsets @ long_axis) ** 3) < 0:
             long_axis = -long_axis

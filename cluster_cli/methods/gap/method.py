@@ -25,6 +25,7 @@ from cluster_cli.methods.gap.ranges import MAX_K, around, default_ends, k_grid
 from cluster_cli.methods.gap.references import SHAPES, Randoms, Sampler, reference_sampler
 from cluster_cli.methods.gap.rules import DEFAULT_RULE, RULES, Curve
 from cluster_cli.sky.field import Field
+from cluster_cli.sky.order import canonical_sample
 
 MAX_REFERENCES, MAX_RESTARTS = 10_000, 1000
 
@@ -61,6 +62,7 @@ class Gap(Method):
         picks = {rule: curve.pick(rule) for rule in RULES}
         answer = curve.pick(self.rule)
         k = answer or int(curve.k[-1])
+        k_range = list(curve.plausible(self.rule))
         labelled = Clusterer(self.method, self.metric).at(k).fit(field, seed)
         reference = self._reference(field)
         return replace(
@@ -70,19 +72,21 @@ class Gap(Method):
             parameters={
                 **vars(self),
                 "k": k,
+                "k_range": k_range,
                 "k_max": int(curve.k[-1]),
                 "reference": reference.name if isinstance(reference, Randoms) else reference,
                 "rule": self.rule or DEFAULT_RULE,
                 "restarts": self._restarts(field),
             },
             statistics={"picks": picks, "still_rising": answer is None},
-            notes=(*self._notes(picks, answer, k, len(field.points)), *labelled.notes),
+            notes=(*self._notes(picks, answer, k, len(field.points)), *_range_notes(k, *k_range), *labelled.notes),
         )
 
     def options(self) -> dict[str, Any]:
         return super().options() | ({"reference": self.reference.name} if isinstance(self.reference, Randoms) else {})
 
     def curve(self, field: Field, seed: int) -> Curve:
+        field = canonical_sample(field)
         points = field.points
         if len(points) > SAMPLE_ROWS:
             points = points[np.random.default_rng(seed).choice(len(points), SAMPLE_ROWS, replace=False)]
@@ -151,6 +155,12 @@ class Gap(Method):
             followed = "" if is_overruled else f" The labels follow {rule}; --rule chooses another."
             notes.append(f"The rules disagree: {verdicts}.{followed}")
         return notes
+
+
+def _range_notes(k: int, least: int, most: int | None) -> list[str]:
+    if most is None:
+        return [f"The gap cannot tell K = {k:,} from any K of {least:,} or more."] if least < k else []
+    return [f"The gap cannot tell K = {k:,} from others between {least:,} and {most:,}."] if least < most else []
 
 
 def _table(curve: Curve, picks: dict[str, int | None]) -> Columns:

@@ -37,6 +37,7 @@ from cluster_cli.methods.gmm.solution import Solution
 from cluster_cli.methods.survey import Tiles
 from cluster_cli.sky.field import Field
 from cluster_cli.sky.footprint import MAX_HULL_DIMENSIONS, footprint
+from cluster_cli.sky.order import canonical_order, canonical_sample, canonical_tree
 
 MAX_COMPONENTS = 50_000
 MAX_COLUMNS = 100
@@ -104,8 +105,9 @@ class GaussianMixture(Method):
         n = len(field.points)
         self._require_room(n, self.k_range[0])
         require_distinct(field.points, self.k_range[0])
-        tree = _tree(field)
-        sample = field.take(spread_rows(n, self.sample_size))
+        order = canonical_order(field.points)
+        tree, sample = canonical_tree(field.points, order, BLOCK), field.take(order[spread_rows(n, self.sample_size)])
+        del order
         outcome = self.solve(sample, n, partial(weighted_sums, tree), seed)
         solution = outcome.solution
         self._require_room(n, solution.fit.mixture.k)
@@ -130,7 +132,7 @@ class GaussianMixture(Method):
 
     def fit_tiles(self, tiles: Tiles, seed: int) -> Clustering:
         """Each round, every part sums its statistics and the mixture is updated from them all."""
-        sample = tiles.sample(self.sample_size)
+        sample = tiles.on_sample(canonical_sample, self.sample_size, "Sampling")
         require_distinct(sample.points, self.k_range[0])
         on_parts = tiles.indexed(_tree)
 

@@ -12,6 +12,7 @@ from cluster_cli.methods.kmeans.constants import CORESET_POINTS_ACROSS, MAX_ITER
 from cluster_cli.methods.kmeans.lloyd import COUNT, INERTIA, LEAF, NO_LABELS, iterate, move_centres
 from cluster_cli.methods.kmeans.node_moments import UNWEIGHTED, NodeMoments, coreset
 from cluster_cli.methods.kmeans.seeding import seed_centres
+from cluster_cli.sky.order import canonical_tree
 
 _THREADED_POINTS = 100_000
 _PARTS = 8
@@ -28,8 +29,8 @@ class KMeansFit:
 class Lloyd:
     """Points indexed once, for any number of fits."""
 
-    def __init__(self, points: Floats, weights: Floats = UNWEIGHTED) -> None:
-        self.tree = build_tree(points, LEAF)
+    def __init__(self, points: Floats, weights: Floats = UNWEIGHTED, order: Ints | None = None) -> None:
+        self.tree = build_tree(points, LEAF) if order is None else canonical_tree(points, order, LEAF)
         self.moments = NodeMoments.of(self.tree, weights)
         self.variance = float(self.moments.scatter[0] / self.moments.counts[0]) / points.shape[1]
         self.roots = _subtrees(self.tree, 0, max(_THREADED_POINTS, len(points) // _PARTS))

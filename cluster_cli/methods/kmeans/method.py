@@ -16,6 +16,7 @@ from cluster_cli.methods.kmeans.fitting import KMeansFit, Lloyd, descend, descen
 from cluster_cli.methods.kmeans.lloyd import INERTIA
 from cluster_cli.methods.survey import OVERVIEW, Tiles
 from cluster_cli.sky.field import Field
+from cluster_cli.sky.order import canonical_order, canonical_sample
 
 MAX_RESTARTS = 10_000
 
@@ -32,8 +33,10 @@ class KMeans(Method):
         require_between("--restarts", self.restarts, 1, MAX_RESTARTS)
 
     def fit(self, field: Field, seed: int) -> Clustering:
-        lloyd = Lloyd(field.points)
-        sample = field.points[spread_rows(len(field.points), self.sample_size)]
+        order = canonical_order(field.points)
+        lloyd = Lloyd(field.points, order=order)
+        sample = field.points.take(order[spread_rows(len(order), self.sample_size)], axis=0)
+        del order
         fit = lloyd.finish(self.start(sample, seed, lloyd if len(sample) == len(field.points) else None))
         return self.describe(lloyd.labels(fit.centres), fit).ranked()
 
@@ -80,7 +83,7 @@ class KMeans(Method):
         )
 
     def _start_on(self, seed: int, sample: Field) -> Floats:
-        return self.start(sample.points, seed)
+        return self.start(canonical_sample(sample).points, seed)
 
 
 def _lloyd(field: Field) -> Lloyd:

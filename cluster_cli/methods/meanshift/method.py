@@ -18,9 +18,10 @@ from cluster_cli.methods.meanshift.coverage import SHARES, Coverage
 from cluster_cli.methods.meanshift.kde import Smoothing
 from cluster_cli.methods.meanshift.scale import WholeCatalog, automatic_bandwidth, field_size
 from cluster_cli.methods.meanshift.tiles import ascend_in_tiles, count_in_tiles
-from cluster_cli.methods.survey import Tiles
+from cluster_cli.methods.survey import OVERVIEW, Tiles
 from cluster_cli.sky.field import Field
 from cluster_cli.sky.lengths import LENGTH, Length
+from cluster_cli.sky.order import canonical_sample
 
 AUTO, SELF_COVERAGE = "auto", "self-coverage"
 
@@ -74,7 +75,8 @@ class MeanShift(Method):
     def fit_tiles(self, tiles: Tiles, seed: int) -> Clustering:
         bandwidth = AUTO if self.bandwidth in (None, AUTO) else tiles.degrees(Length.parse(str(self.bandwidth)))
         # A fragment's one label stands for many members, so small basins are dropped only once those are counted.
-        every_basin, sample = replace(self, bandwidth=bandwidth, min_members=1), tiles.sample(SAMPLE)
+        every_basin = replace(self, bandwidth=bandwidth, min_members=1)
+        sample = tiles.on_sample(canonical_sample, SAMPLE, "Sampling") if bandwidth == AUTO else tiles.sample(OVERVIEW)
         choice = every_basin.choose(sample, WholeCatalog(tiles.count, partial(count_in_tiles, tiles)))
         smoothing = Smoothing(choice.bandwidth, self.kernel, sample.is_curved, tiles.count > EXACT_UP_TO)
         ascent, fragments = ascend_in_tiles(tiles, smoothing)
@@ -85,9 +87,9 @@ class MeanShift(Method):
     def choose(self, field: Field, whole: WholeCatalog | None = None) -> BandwidthChoice:
         """Given the `whole` catalog, `field` may be a sample: see `automatic_bandwidth`."""
         if self.bandwidth == SELF_COVERAGE:
-            return self._by_coverage(field)
+            return self._by_coverage(canonical_sample(field))
         if self.bandwidth is None or self.bandwidth == AUTO:
-            return self._by_scale(field, whole or WholeCatalog.of(field.points))
+            return self._by_scale(canonical_sample(field, SAMPLE), whole or WholeCatalog.of(field.points))
         return BandwidthChoice(field.distance(Length.parse(self.bandwidth)))
 
     def label(self, field: Field, choice: BandwidthChoice, ascent: Ascent) -> Clustering:

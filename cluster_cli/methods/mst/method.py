@@ -19,6 +19,7 @@ from cluster_cli.methods.mst.spanning import cut_into, spanning_tree
 from cluster_cli.methods.survey import OVERVIEW, Tiles
 from cluster_cli.sky.field import Field
 from cluster_cli.sky.lengths import LENGTH, Length
+from cluster_cli.sky.order import canonical_order
 
 # Pairs that are exactly a length apart, as on a grid, are within it however their coordinates round.
 _INCLUSIVE = 1 + 1e-9
@@ -57,6 +58,15 @@ class SpanningTree(Method):
         return self.min_members or (1 if self.k else 2)
 
     def fit(self, field: Field, seed: int) -> Clustering:
+        if self.length is not None and not (self.edges or self.centrality):
+            return self._fit(field, seed).ranked(self.smallest_cluster)  # Friends are friends in any order.
+        order = canonical_order(field.points)
+        found = self._fit(field.take(order), seed)
+        places = np.empty_like(order)
+        places[order] = np.arange(len(order))
+        return found.of_galaxies(places).ranked(self.smallest_cluster)
+
+    def _fit(self, field: Field, seed: int) -> Clustering:
         tree = None
         if self.length is None:
             require_distinct(field.points, self.k or 1)
@@ -67,7 +77,7 @@ class SpanningTree(Method):
             field = field.on_sphere()
             labels, parameters = self.link(field), self.parameters(field)
         tables = {"edges": _edge_table(field, *(tree or spanning_tree(field.points)), labels)} if self.edges else {}
-        clustering = Clustering(labels, tables=tables, parameters=parameters).ranked(self.smallest_cluster)
+        clustering = Clustering(labels, tables=tables, parameters=parameters)
         return self._with_centrality(field, clustering, seed) if self.centrality else clustering
 
     @property
@@ -130,11 +140,12 @@ def _friends(points: Floats, distance: float) -> Ints:
 def _edge_table(field: Field, ends: RowNumbers, lengths: Floats, labels: Ints) -> Columns:
     """Shortest edge first. Pieces too small to be clusters keep their edges."""
     order = np.argsort(lengths, kind="stable")
-    a, b = np.sort(ends[order], axis=1).T.astype(np.int64)
+    a, b = ends[order].T.astype(np.int64)
+    first, second = np.sort([field.catalog_rows(a), field.catalog_rows(b)], axis=0)
     is_cut = (labels[a] != labels[b]) | (labels[a] < 0)
     return [
-        Column("ROW_A", field.catalog_rows(a), "", "meta.record", "Catalog row of one end, from 0"),
-        Column("ROW_B", field.catalog_rows(b), "", "meta.record", "Catalog row of the other end, from 0"),
+        Column("ROW_A", first, "", "meta.record", "Catalog row of one end, from 0"),
+        Column("ROW_B", second, "", "meta.record", "Catalog row of the other end, from 0"),
         Column("LENGTH", field.lengths(lengths[order]), field.length_unit, "pos.angDistance", "Length of the edge"),
         Column("CUT", is_cut, "", "meta.code", "Whether the cut removed the edge"),
     ]
