@@ -8,7 +8,7 @@ from cluster_cli.catalog.selection import Selection
 from cluster_cli.catalog.table import Catalog
 from cluster_cli.errors import ClusterError
 from cluster_cli.methods.base import Method
-from cluster_cli.methods.line_of_sight import with_scale
+from cluster_cli.methods.line_of_sight import canonical_scale, with_scale
 from cluster_cli.parts.tiles.gathering import gather
 from cluster_cli.parts.tiles.healpix import order_for
 from cluster_cli.parts.tiles.sorting import sort_onto_sky
@@ -16,7 +16,6 @@ from cluster_cli.parts.tiles.store import TASK_GALAXIES
 from cluster_cli.parts.whole import Clustered, adds_line_of_sight
 from cluster_cli.parts.workers import Workers
 from cluster_cli.sky.lengths import Length
-from cluster_cli.sky.redshifts import line_of_sight_scale
 
 
 def cluster_tiles(
@@ -40,7 +39,7 @@ def cluster_tiles(
                 f"on tiles --use-z needs a redshift for every galaxy, and {n_without_z:,} have none; "
                 "leave those rows out with --where, or use `find`"
             )
-        scale = survey.on_neighbourhoods(line_of_sight_scale, TASK_GALAXIES)
+        scale = survey.on_neighbourhoods(canonical_scale, TASK_GALAXIES)
         survey.store = replace(survey.store, line_of_sight_scale=scale)
         note = "The line-of-sight scale was judged on a part of the sky, and differs a little from the whole's."
         reading = replace(reading, notes=reading.notes + (note,) * (survey.count > TASK_GALAXIES))

@@ -16,13 +16,13 @@ from cluster_cli.catalog.source import is_packed
 from cluster_cli.errors import ClusterError
 from cluster_cli.methods.survey import OVERVIEW
 from cluster_cli.parts.tiles.healpix import Tile, covering, keys_of, pixels_of
-from cluster_cli.parts.tiles.records import Records, SortedFile, SortedFiles, records_of
+from cluster_cli.parts.tiles.records import SortedFile, SortedFiles, records_of
 from cluster_cli.parts.tiles.samples import skimmed
 from cluster_cli.parts.tiles.store import TASK_GALAXIES, Store
 from cluster_cli.parts.tiles.survey import TiledSurvey
 from cluster_cli.parts.workers import Workers
-from cluster_cli.sky.projection import ORIENTATION_SAMPLE, Projection
-from cluster_cli.sky.sphere import normalised, unit_vectors
+from cluster_cli.sky.projection import Projection, exact_sum, mean_direction, seen_from
+from cluster_cli.sky.sphere import unit_vectors
 
 MOST_TILES = 1000  # that --tile-size makes; the crowded ones are then split
 _READ_IN_PIECES = ("fits", "npy", "parquet")
@@ -31,7 +31,7 @@ _READ_IN_PIECES = ("fits", "npy", "parquet")
 @dataclass(frozen=True)
 class _Piece:
     file: SortedFile
-    vector_sum: Floats
+    vector_sum: list[int]
     cover: tuple[int, Ints]
     unusable: Mapping[str, int]
     n_excluded: int
@@ -52,16 +52,13 @@ def sort_onto_sky(
     if not galaxies.count:
         raise ClusterError(f"no usable position in {columns.coordinates}: {'; '.join(unusable)}")
 
-    def spread(most: int) -> Records:
-        return skimmed(galaxies, spread_rows(galaxies.count, most), workers).in_row_order()
-
-    centre = normalised(np.sum([piece.vector_sum for piece in pieces], axis=0))
-    least_cosine = min(workers.map(partial(_least_cosine, centre), galaxies.files))
-    projection = Projection.around(centre, spread(ORIENTATION_SAMPLE)["vector"], least_cosine)
+    centre = mean_direction(piece.vector_sum for piece in pieces)
+    samples, cosines = zip(*workers.map(partial(_seen_from, centre, galaxies.count), galaxies.files), strict=True)
+    projection = Projection.around(centre, np.concatenate(samples), min(cosines))
 
     orders, keys = zip(*(piece.cover for piece in pieces), strict=True)
     tile_order, corners = covering(np.concatenate(keys), min(orders), MOST_TILES)
-    overview = spread(OVERVIEW)
+    overview = skimmed(galaxies, spread_rows(galaxies.count, OVERVIEW), workers).in_row_order()
     seen, most = np.sort(overview["key"]), TASK_GALAXIES * len(overview) / galaxies.count
     pixels = pixels_of(corners, tile_order).tolist()
     tiles = [tile for pixel in pixels for tile in Tile(tile_order, pixel).split(seen, most)]
@@ -85,7 +82,7 @@ def _sort_piece(source: Path | Catalog, columns: PositionColumns, order: int, fo
     fields |= {name: values[rows] for name, values in positions.columns.items()}
     return _Piece(
         SortedFile.write(folder / f"rows-{start}", records_of(fields)),
-        np.einsum("ij->j", vectors),
+        exact_sum(vectors),
         covering(keys, order, MOST_TILES),
         positions.unusable,
         positions.n_excluded,
@@ -93,5 +90,5 @@ def _sort_piece(source: Path | Catalog, columns: PositionColumns, order: int, fo
     )
 
 
-def _least_cosine(centre: Floats, file: SortedFile) -> float:
-    return float(np.einsum("ij,j->i", file.mapped()["vector"], centre).min(initial=1))
+def _seen_from(centre: Floats, count: int, file: SortedFile) -> tuple[Floats, float]:
+    return seen_from(centre, count, file.mapped()["vector"])

@@ -17,6 +17,7 @@ from cluster_cli.parts.blocks import Blocks
 from cluster_cli.parts.stitching import Share
 from cluster_cli.parts.tiles.fragments import LabelledTile, TileShare, stitch_tiles, unjoined
 from cluster_cli.parts.tiles.healpix import Tile
+from cluster_cli.parts.tiles.ranks import canonical_rows
 from cluster_cli.parts.tiles.records import Records, SortedFile, SortedFiles, joined
 from cluster_cli.parts.tiles.samples import middle_redshifts, skimmed
 from cluster_cli.parts.tiles.store import TASK_GALAXIES, Store
@@ -66,7 +67,10 @@ class TiledSurvey(Tiles):
         return self.store.field(self.overview if most == OVERVIEW else self._skimmed(most).in_row_order())
 
     def on_sample(self, work: Callable[[SkyField], Result], most: int, title: str) -> Result:
-        return self.workers.map(partial(_on_files, work, self.store), [self._skimmed(most)], title)[0]
+        sample = skimmed(
+            self.store.galaxies, canonical_rows(self.store, self.overview, most, self.workers), self.workers
+        )
+        return self.workers.map(partial(_on_files, work, self.store), [sample], title)[0]
 
     def neighbourhoods(self, most: int) -> SkyField:
         return self.store.field(self._in_patches(most).in_row_order())
