@@ -19,13 +19,13 @@ from cluster_cli.catalog.source import is_packed
 from cluster_cli.errors import ClusterError
 from cluster_cli.methods.survey import OVERVIEW
 from cluster_cli.parts.tiles.healpix import Tile, covering, keys_of, pixels_of
-from cluster_cli.parts.tiles.records import Records, SortedFile, SortedFiles, records_of
+from cluster_cli.parts.tiles.records import SortedFile, SortedFiles, records_of
 from cluster_cli.parts.tiles.samples import skimmed
 from cluster_cli.parts.tiles.store import TASK_GALAXIES, Store
 from cluster_cli.parts.tiles.survey import TiledSurvey
 from cluster_cli.parts.workers import Workers
-from cluster_cli.sky.projection import ORIENTATION_SAMPLE, Projection
-from cluster_cli.sky.sphere import normalised, unit_vectors
+from cluster_cli.sky.projection import Projection, exact_sum, mean_direction, seen_from
+from cluster_cli.sky.sphere import unit_vectors
 
 MOST_TILES = 1000  # that --tile-size makes; the crowded ones are then split
 _READ_IN_PIECES = ("fits", "npy", "parquet")
@@ -36,7 +36,7 @@ class Piece:
     """The galaxies of a run of rows."""
 
     file: SortedFile
-    vector_sum: Floats
+    vector_sum: list[int]
     cover: tuple[int, Ints]
     n_without_z: int
 
@@ -46,7 +46,7 @@ class Piece:
         keys = keys_of(fields["vector"])
         return cls(
             SortedFile.write(path, records_of({**fields, "key": keys, "rank": np.arange(len(keys))})),
-            np.einsum("ij->j", fields["vector"]),
+            exact_sum(fields["vector"]),
             covering(keys, order, MOST_TILES),
             int(np.count_nonzero(np.isnan(fields["z"]))) if "z" in fields else len(keys),
         )
@@ -77,16 +77,13 @@ def sort_onto_sky(pieces: Sequence[Piece], selection: Selection, folder: Path, w
     """Tiles are the pixels that cover the pieces, or smaller where crowded."""
     galaxies = SortedFiles([piece.file for piece in pieces])
 
-    def spread(most: int) -> Records:
-        return skimmed(galaxies, spread_rows(galaxies.count, most), workers).in_row_order()
-
-    centre = normalised(np.sum([piece.vector_sum for piece in pieces], axis=0))
-    least_cosine = min(workers.map(partial(_least_cosine, centre), galaxies.files))
-    projection = Projection.around(centre, spread(ORIENTATION_SAMPLE)["vector"], least_cosine)
+    centre = mean_direction(piece.vector_sum for piece in pieces)
+    samples, cosines = zip(*workers.map(partial(_seen_from, centre, galaxies.count), galaxies.files), strict=True)
+    projection = Projection.around(centre, np.concatenate(samples), min(cosines))
 
     orders, keys = zip(*(piece.cover for piece in pieces), strict=True)
     tile_order, corners = covering(np.concatenate(keys), min(orders), MOST_TILES)
-    overview = spread(OVERVIEW)
+    overview = skimmed(galaxies, spread_rows(galaxies.count, OVERVIEW), workers).in_row_order()
     seen, most = np.sort(overview["key"]), TASK_GALAXIES * len(overview) / galaxies.count
     pixels = pixels_of(corners, tile_order).tolist()
     tiles = [tile for pixel in pixels for tile in Tile(tile_order, pixel).split(seen, most)]
@@ -105,5 +102,5 @@ def _read_piece(
     return Piece.write(folder / f"rows-{start}", fields, order), positions.unusable, positions.n_excluded
 
 
-def _least_cosine(centre: Floats, file: SortedFile) -> float:
-    return float(np.einsum("ij,j->i", file.mapped()["vector"], centre).min(initial=1))
+def _seen_from(centre: Floats, count: int, file: SortedFile) -> tuple[Floats, float]:
+    return seen_from(centre, count, file.mapped()["vector"])
