@@ -24,6 +24,8 @@ _REACH = _RING * float(_RADII[-1])
 _NEIGHBOURS = 32  # the ring shrinks to hold no more, which frees it of scale in tiny fields
 _CLUSTERING = 3  # how much denser true neighbours may be inside the ring than in it, as in a cusp
 _CELL_CLUSTERING = 5  # the same between a cell and the next, as in a group a third of a cell wide
+_MOST_LISTINGS = 4  # that one cell adds to the share of repeats, so that a pile does not set it
+_UNREPEATED = 100  # rows added to that share's denominator, so that a few lone cells do not
 _CHANCE = 1e-3
 _CHUNK = 4096
 
@@ -74,7 +76,10 @@ class CloseRows:
 
 
 class SharedCells:
-    """The same for rounded positions, where many galaxies share a place and only identical rows can be repeats."""
+    """The same for rounded positions, where many galaxies share a cell and only identical rows can be repeats.
+
+    Cells with empty neighbours show how often a galaxy is repeated. Any other keeps its likeliest number of galaxies.
+    """
 
     def __init__(
         self,
@@ -85,29 +90,46 @@ class SharedCells:
         alike: Sequence[Floats],
         rounding: Rounding,
     ) -> None:
-        self.listed, self.alike = (ra, dec, z, z_err), alike
-        self.axes = [(ra, rounding.ra), (dec, rounding.dec)]
+        self.listed, places, self.is_rounded = (ra, dec, z, z_err), [ra, dec, *alike], np.zeros(len(ra), bool)
+        grids = {axis: grid for axis, grid in enumerate((rounding.ra, rounding.dec)) if grid}
+        for axis, grid in grids.items():
+            cells, is_held = grid.cells(places[axis]), grid.holds(places[axis])
+            places[axis] = np.where(is_held, np.rint(cells), cells)
+            self.is_rounded |= is_held
+        keys, self.first, self.cell, self.counts = np.unique(
+            row_hashes(*places), return_index=True, return_inverse=True, return_counts=True
+        )
+        self.n_neighbours, self.around = 2 * len(grids), np.zeros_like(self.counts)
+        for axis in grids:
+            moved = row_hashes(*(column[self.first] + (index == axis) for index, column in enumerate(places)))
+            _, here, there = np.intersect1d(moved, keys, assume_unique=True, return_indices=True)
+            self.around[here] += self.counts[there]
+            self.around[there] += self.counts[here]
 
     def tally(self, is_own: Bools | None = None) -> Floats:
-        """The pairs of identical rows, and as many as lie one cell apart, which are all by chance."""
-        cells = [np.rint(grid.cells(values)) if grid else values for values, grid in self.axes]
-        keys, first, counts = np.unique(row_hashes(*cells, *self.alike), return_index=True, return_counts=True)
-        own = counts if is_own is None else counts * is_own[first]
-        apart = []
-        for axis in (axis for axis, (_, grid) in enumerate(self.axes) if grid):
-            moved = (column[first] + (index == axis) for index, column in enumerate([*cells, *self.alike]))
-            _, here, there = np.intersect1d(row_hashes(*moved), keys, assume_unique=True, return_indices=True)
-            apart.append(own[here] @ counts[there])
-        return np.array([own @ (counts - 1), np.mean(apart)]) / 2
+        """Of lone cells: their rows after the first, those that chance explains, and the share's two terms."""
+        is_counted = (self.is_rounded if is_own is None else self.is_rounded & is_own)[self.first]
+        lone = self.counts[is_counted & (self.around == 0)]
+        chance = np.count_nonzero(is_counted & (self.counts == 1) & (self.around == 1)) / (2 * self.n_neighbours)
+        listings = np.minimum(lone, _MOST_LISTINGS)
+        return np.array([np.sum(lone - 1), chance, np.sum(listings - 1), np.sum(listings)])
 
     def representatives(self, tally: Floats) -> Ints:
-        ra, dec, *_ = self.listed
-        chosen, is_open = np.arange(len(ra)), np.ones(len(ra), bool)
-        if tally[0] <= _CELL_CLUSTERING * tally[1]:
-            # Rows that lie off the grid are as precise as any.
-            is_open = ~np.any([grid.holds(values) for values, grid in self.axes if grid], axis=0)
-        rows = _best_first(np.flatnonzero(is_open), *self.listed)
-        chosen[rows] = rows[_first_alike(row_hashes(*(column[rows] for column in (ra, dec, *self.alike))))]
+        copies, chance, again, listings = tally
+        kept = self.counts
+        if copies > _CELL_CLUSTERING * chance:
+            # The mode of the posterior, for Poisson galaxies that each have a geometric number of listings.
+            share = max(again - chance, 1) / (listings + _UNREPEATED)
+            odds = self.around / self.n_neighbours * (1 - share) ** 2 / share
+            kept = 1 + (np.sqrt((1 + odds) ** 2 + 4 * odds * self.counts) - 1 - odds) // 2
+        kept = np.where(self.is_rounded[self.first], kept, 1)  # Rows off the grid are as precise as any.
+
+        rows = _best_first(np.flatnonzero((kept < self.counts)[self.cell]), *self.listed)
+        rows = rows[np.argsort(self.cell[rows], kind="stable")]
+        best = np.searchsorted(cells := self.cell[rows], cells)
+        is_repeat = np.arange(len(rows)) - best >= kept[cells]
+        chosen = np.arange(len(self.cell))
+        chosen[rows[is_repeat]] = rows[best[is_repeat]]
         return chosen
 
 

@@ -47,6 +47,17 @@ def test_find_does_as_on_the_clean_file(run, flaw):
     assert f1(run, "flawed.fits") == pytest.approx(f1(run, "clean.fits"), abs=0.03)
 
 
+@pytest.mark.parametrize("every", [1, 3])
+def test_copies_among_rounded_positions_and_redshifts(run, every):
+    run("mock", "clean.fits", "--clusters", 12)
+    run("mock", "rounded.fits", "--clusters", 12, "--position-step", 0.01, "--z-step", 0.01)
+    table = read("rounded.fits")
+    vstack([table, table[::every]]).write("flawed.fits")
+    assert f1(run, "flawed.fits") == pytest.approx(f1(run, "clean.fits"), abs=0.03)
+    (facts,) = facts_of(run("fof", "flawed.fits", "--json"))
+    assert facts["n_rows"] - facts["n_repeats"] == pytest.approx(len(table), rel=0.05)
+
+
 def test_one_redshift_for_all_is_as_none(run):
     table = mock_table(1500, clusters=8)
     table["Z"] = 0.3
@@ -125,6 +136,7 @@ def test_the_classic_methods_keep_every_row_and_compare_scores_them_all(run):
         {"repeats": 0.5, "repeat_offset": 0.9},
         {"repeats": 0.3, "z_step": 0.001, "dec": 90},
         {"position_step": 0.01, "ra": 0},
+        {"position_step": 0.01, "z_step": 0.001},
         {"position_step": 0.002, "z_step": 0.001, "missing": 0.1},
     ],
     ids=str,
