@@ -12,8 +12,9 @@ from cluster_cli.methods.base import Method, SurveyMethod
 from cluster_cli.methods.clustering import Clustering, on_rows
 from cluster_cli.methods.line_of_sight import add_line_of_sight, drop_line_of_sight, fit_with_redshifts
 from cluster_cli.parts.mending import Mended
-from cluster_cli.report.summary import Summary, summarise
+from cluster_cli.report.summary import Summary, redshift_notes, summarise
 from cluster_cli.sky.field import Field, SkyField
+from cluster_cli.sky.photometric import looks_photometric
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,10 @@ def cluster_whole(catalog: Catalog, selection: Selection, method: Method, seed: 
         mended = replace(mended, field=add_line_of_sight(mended.field))
     clustering, repeats = fit(mended, selection, method, seed), mended.repeats
     field = drop_line_of_sight(mended.as_listed)
+    photometric = looks_photometric(mended.field if mended.listed else field)  # Rounded redshifts agree too well.
     del mended
-    return Clustered.of(catalog.n_rows, field, clustering, summarise(field, clustering), reading, repeats)
+    reading = replace(reading, notes=reading.notes + redshift_notes(photometric))
+    return Clustered.of(catalog.n_rows, field, clustering, summarise(field, clustering, photometric), reading, repeats)
 
 
 def fit(mended: Mended, selection: Selection, method: Method, seed: int) -> Clustering:

@@ -8,7 +8,7 @@ from cluster_cli.catalog.selection import Selection
 from cluster_cli.catalog.table import Catalog
 from cluster_cli.errors import ClusterError
 from cluster_cli.methods.base import Method
-from cluster_cli.methods.line_of_sight import with_scale
+from cluster_cli.methods.line_of_sight import canonical_scale, with_scale
 from cluster_cli.parts.tiles.gathering import gather
 from cluster_cli.parts.tiles.healpix import order_for
 from cluster_cli.parts.tiles.mending import mended
@@ -16,8 +16,10 @@ from cluster_cli.parts.tiles.sorting import MOST_TILES, read_pieces, sort_onto_s
 from cluster_cli.parts.tiles.store import TASK_GALAXIES
 from cluster_cli.parts.whole import Clustered, adds_line_of_sight
 from cluster_cli.parts.workers import Workers
+from cluster_cli.report.summary import redshift_notes
 from cluster_cli.sky.lengths import Length
-from cluster_cli.sky.redshifts import line_of_sight_scale
+from cluster_cli.sky.photometric import looks_photometric
+from cluster_cli.sky.redshifts import PATCH_GALAXIES
 
 
 def cluster_tiles(
@@ -46,17 +48,21 @@ def cluster_tiles(
         reading = replace(reading, notes=(*reading.notes, note))
 
     on_sky, scale = survey.store, None
+    has_redshifts = on_sky.field(survey.overview[:1]).z is not None
+    photometric = has_redshifts and survey.on_neighbourhoods(looks_photometric, PATCH_GALAXIES)
+    reading = replace(reading, notes=reading.notes + redshift_notes(photometric))
     if adds_line_of_sight(method, selection):
         if n_without_z := sum(piece.n_without_z for piece in pieces):
             raise ClusterError(
                 f"on tiles --use-z needs a redshift for every galaxy, and {n_without_z:,} have none; "
                 "leave those rows out with --where, or use `find`"
             )
-        scale = survey.on_neighbourhoods(line_of_sight_scale, TASK_GALAXIES)
+        scale = survey.on_neighbourhoods(canonical_scale, TASK_GALAXIES)
         survey.store = replace(on_sky, line_of_sight_scale=scale)
         note = "The line-of-sight scale was judged on a part of the sky, and differs a little from the whole's."
         reading = replace(reading, notes=reading.notes + (note,) * (survey.count > TASK_GALAXIES))
 
-    found, summary, added = gather(survey, with_scale(method.fit_tiles(survey, seed), scale), catalog.n_rows, repeats)
+    found = with_scale(method.fit_tiles(survey, seed), scale)
+    found, summary, added = gather(survey, found, catalog.n_rows, repeats, photometric)
     overview = on_sky.field(survey.overview, as_listed=True)
     return Clustered(overview, found, added, summary, found.tables, reading, in_parts=True)
