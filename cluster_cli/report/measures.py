@@ -132,8 +132,8 @@ def _redshift_errors(clusters: Clusters) -> Floats:
     errors, members, chances = clusters.once(_motions).z_err, clusters.members, clusters.described.membership
     if chances is None:
         return errors
-    # A galaxy that a method placed by position alone has no probability, and no redshift either.
-    return errors * members.counts / members.sums(np.nan_to_num(chances[members.values], nan=1))
+    # A galaxy that a method placed by position alone has no probability.
+    return errors * members.counts / np.maximum(members.sums(np.nan_to_num(chances[members.values], nan=1)), 1)
 
 
 def _mpc_per_degree(clusters: Clusters) -> Floats:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cluster_cli.arrays import Bools, Floats
+from cluster_cli.arrays import Bools, Floats, spread_rows
 from cluster_cli.kernels.neighbours import nearest
 from cluster_cli.kernels.threads import map_chunks
 from cluster_cli.kernels.tree import Tree, build_tree
@@ -17,6 +17,7 @@ from cluster_cli.sky.window import Mesh, Window, padded
 _SEEDS = np.arange(55)
 _RADII, _BEARINGS = np.sqrt((_SEEDS + 0.5) / len(_SEEDS)), _SEEDS * np.pi * (3 - np.sqrt(5))
 _CIRCLES_AT_ONCE = 512
+_GAP_SAMPLE = 10_000  # more would show smaller holes, but slow every run
 
 
 def observed_shares(mask: Mask, centres: Floats, degrees: Floats) -> Floats:
@@ -45,6 +46,7 @@ class Gaps:
     @classmethod
     def among(cls, vectors: Floats, frame: Floats, field_share: float) -> "Gaps":
         """Only field galaxies are bound to be everywhere, so the room between a member table's clusters is no gap."""
+        vectors = vectors[spread_rows(len(vectors), _GAP_SAMPLE)]
         window = Mesh.around(vectors, frame).window(field_share * surface_density(vectors))
         touched = window.shares < 1
         touched[window.mesh.areas.argmax()] = True  # An index cannot be empty.

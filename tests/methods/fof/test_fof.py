@@ -135,7 +135,8 @@ def test_a_cluster_that_was_cut_out_stays_whole(seed, members, z):
 
 @pytest.mark.parametrize(("ra", "dec", "published"), [(229.19, 7.0, 666), (230.758, 8.639, 862)])
 def test_abell_clusters_cut_out_to_one_mpc_have_their_published_dispersions(run, ra, dec, published):
-    table = Table.read(real_catalog("fields/A2052_nsa.fits"), unit_parse_strict="silent")["RA", "DEC", "Z"]
+    table = Table.read(real_catalog("fields/A2052_nsa.fits"), unit_parse_strict="silent")
+    table = Table({name: table[name].data for name in ("RA", "DEC", "Z")})
     degrees = separation(unit_vectors(table["RA"], table["DEC"]), unit_vectors(np.array([ra]), np.array([dec])))
     table[degrees * FLAT.mpc_per_degree(0.035) < 1].write("cut.fits")
     assert run("fof", "cut.fits").exit_code == 0
