@@ -15,6 +15,7 @@ from cluster_cli.methods.fof import FriendsOfFriends
 from cluster_cli.report.scores import score
 from cluster_cli.sky.cosmology import Cosmology
 from cluster_cli.sky.field import SkyField
+from cluster_cli.sky.footprint import sky_area
 from cluster_cli.sky.mock import MockSettings, mock_catalog
 from cluster_cli.sky.sphere import ra_dec
 from tests.support import is_in_own_cluster
@@ -75,7 +76,7 @@ def nessie(field: SkyField) -> Trials:
 
     # At h = 1 the extra 1/h in Nessie's lengths drops out.
     at_unit_h = replace(field, cosmology=Cosmology("H0=100,Om0=0.3"))
-    density = FriendsOfFriends().calibrate(at_unit_h, len(field.z)).density
+    density = FriendsOfFriends(area=sky_area(field.vectors)).calibrate(at_unit_h, len(field.z)).density
     catalog = RedshiftCatalog(
         *ra_dec(field.vectors), field.z, lambda z: density.spacing(z) ** -3, FlatCosmology(1, 0.3)
     )
