@@ -127,7 +127,7 @@ def _on_sphere(faces: Floats, places: Floats) -> Floats:
 
 @kernel
 def _cut_out(cells: Tree, widths: Floats, centres: Ints, radii: Floats, skins: Floats, shares: Floats) -> None:
-    """Take a circle around each of the cells `centres`, less its skin, from the `shares`. A cell on its rim keeps a part."""
+    """Take circles around the cells `centres`, less their skins, from the `shares`. A cell on a rim keeps a part."""
     for circle in range(len(centres)):
         centre, node = centres[circle], 0
         while node < len(cells.skip):

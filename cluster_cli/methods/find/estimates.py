@@ -10,20 +10,23 @@ from cluster_cli.methods.find.constants import (
     FIRST_RADIUS,
     FIRST_RADIUS_MPC,
     LEAST_ABUNDANCE,
+    LEAST_DISPERSION,
     PIVOT_RICHNESS,
     RESOLVED_RICHNESS,
     SURROUNDINGS,
     USUAL_DISPERSION,
 )
 from cluster_cli.methods.find.fit import HaloFit
+from cluster_cli.methods.find.nz import redshift_distributions
 from cluster_cli.methods.find.population import LOG_RICHNESS, Population
 from cluster_cli.methods.find.profile import Profile
 from cluster_cli.methods.find.relations import DISPERSION, RADIUS, with_relations
-from cluster_cli.methods.find.statistics import redshift_distributions, redshift_scatter
 from cluster_cli.methods.find.survey_volume import SurveyVolume
 from cluster_cli.methods.find.tracers import Tracers
 from cluster_cli.sky.cosmology import Cosmology
 from cluster_cli.sky.density import surface_density
+from cluster_cli.sky.redshifts import redshift_scatter
+from cluster_cli.sky.window import padded
 
 _FIRST_CLUMPING = np.array([EVEN_FIELD, *[0.1] * len(SURROUNDINGS), 0.1])  # in objects' worth
 
@@ -37,7 +40,7 @@ def first_guess(galaxies: Tracers, cosmology: Cosmology) -> tuple[Population, Su
     radius, scatter = FIRST_RADIUS / np.sqrt(density), USUAL_DISPERSION
     if known.any():
         radius = min(radius, FIRST_RADIUS_MPC / volume.mpc_per_radian)
-        scatter = redshift_scatter(galaxies.vectors[known], galaxies.log_z[known])
+        scatter = max(redshift_scatter(padded(galaxies.vectors[known]), galaxies.log_z[known]), LEAST_DISPERSION)
     dispersion = np.sqrt(max(scatter**2 - typical_error**2, min(scatter, USUAL_DISPERSION) ** 2))
     population = Population(
         log_z_grid=volume.grid,

@@ -1,23 +1,10 @@
-"""Plain measurements of a catalog, which need no footprint and no haloes."""
+"""The field's distribution in redshift."""
 
 import numpy as np
 
 from cluster_cli.arrays import Floats
-from cluster_cli.methods.find.constants import LEAST_DISPERSION
-from cluster_cli.sky.density import sampled_neighbours
 
 _AGREEMENT = 2.5  # standard errors
-
-
-def redshift_scatter(vectors: Floats, log_z: Floats) -> float:
-    """The scale on which neighbours on the sky agree in redshift most significantly."""
-    rows, neighbours = sampled_neighbours(vectors, 7, 20_000)
-    steps = np.sort(np.abs(log_z[neighbours[:, 1:]] - log_z[rows, None]), axis=None)
-    widths = np.geomspace(LEAST_DISPERSION, max(float(np.std(log_z)), 1e-3), 40)
-    ordered, sample = np.sort(log_z), np.sort(log_z[rows])
-    within = [np.mean(ordered.searchsorted(sample + width) - ordered.searchsorted(sample - width)) for width in widths]
-    by_chance = len(steps) * np.array(within) / len(log_z) + 1
-    return float(widths[np.argmax((steps.searchsorted(widths) - by_chance) / np.sqrt(by_chance))] / 2)
 
 
 def _blurred(values: Floats, width: float) -> Floats:
