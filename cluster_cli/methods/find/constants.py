@@ -42,9 +42,9 @@ EDGE_ERROR = 0.005  # of the background, at the edge of a part whose margin is a
 # field's, a halo pays this much in log odds for each.
 UNEVEN_GALAXIES, UNEVEN_COST = 300.0, 0.5
 LEAST_COVERAGE = 0.2  # no count is scaled up by more than this allows
-# In log odds, for each separate patch of a window, and for one that is no larger than a cluster. Set between
+# In log odds, for each separate patch of a window, and more for one that holds just a cluster. Set between
 # simulated pointings and member tables.
-PATCH_COST, SMALL_PATCH_COST = 5.0, 22.0
+PATCH_COST, HUGGING_COST = 8.0, 30.0
 
 # The search
 

@@ -83,7 +83,9 @@ def relearned(fit: HaloFit, volume: SurveyVolume) -> Population:
     outliers = claims["outliers"] / galaxies["density"]
     richness = np.append(haloes["richness"], PIVOT_RICHNESS)
     smooth_nz, nz = redshift_distributions(volume.grid, galaxies["log_z"], weights + outliers, volume.least_width)
-    shares = clumping(fit, objects)
+    # In a field no larger than a cluster, whatever is uneven is the cluster.
+    even = volume.cluster_likeness(fit.window.area) * old.has_redshifts
+    shares = even * _FIRST_CLUMPING / _FIRST_CLUMPING.sum() + (1 - even) * clumping(fit, objects)
     # The few strays of a member table make no cosmic web, however they lie.
     lumpiness = float(shares[1:-1].sum() * lone.mean() / (0.8 * lone.mean() + 0.2))
     counted = _abundance(haloes["richness"], unseen=1) / (weights.sum() + 1)

@@ -13,12 +13,12 @@ from cluster_cli import progress
 from cluster_cli.kernels.threads import thread_map
 from cluster_cli.methods.find.constants import (
     EDGE_ERROR,
+    HUGGING_COST,
     LEARNING_ROUNDS,
     MOST_RADIUS,
     OTHER_WINDOW,
     PATCH_COST,
     SETTLED,
-    SMALL_PATCH_COST,
     UNEVEN_GALAXIES,
 )
 from cluster_cli.methods.find.estimates import clumping, first_guess, relearned, without_field
@@ -84,12 +84,10 @@ def learn(galaxies: Tracers, cosmology: Cosmology) -> HaloFit:
 
 
 def _window_cost(fit: HaloFit, volume: SurveyVolume) -> float:
-    """In log odds. A survey is seldom made of patches that are each a cluster's size, and then seldom of members."""
+    """In log odds. A window of many small patches that are full of haloes is more likely their outlines."""
     window = fit.window
-    likeness = volume.cluster_likeness(window.area / window.patches)
-    hugging = likeness * (1 - fit.lone.mean()) * (1 - 1 / window.patches)
-    patch_cost = PATCH_COST + (SMALL_PATCH_COST - PATCH_COST) * likeness
-    return float(window.outline_cost * (1 + hugging) + patch_cost * window.patches)
+    hugging = volume.cluster_likeness(window.area / window.patches) * (1 - fit.lone.mean()) * (1 - 1 / window.patches)
+    return float(window.outline_cost * (1 + hugging) + (PATCH_COST + HUGGING_COST * hugging) * window.patches)
 
 
 def _field_first(fit: HaloFit) -> HaloFit:

@@ -9,9 +9,9 @@ from cluster_cli.methods.find.density import PROFILE_ROWS
 
 # Each shape is exp(-(r^2 / 2 width^2)^sharpness) / sqrt(1 + (slope r)^2), with r in the halo's radii. The one with a
 # sharp edge falls within it too, or a round pointing would pass for a cluster.
-_WIDTHS = np.array([0.15, 0.3, 0.55, 0.9, 1.4, 1.4])
+_WIDTHS = np.array([0.15, 0.3, 0.55, 0.9, 1.4, 1.5])
 _SHARPNESS = np.array([1.0, 1.0, 1.0, 1.0, 1.25, 4.0])
-_SLOPES = np.array([0, 0, 0, 0, 0, 1.0])
+_SLOPES = np.array([0, 0, 0, 0, 0, 2.0])
 _USUAL_SHARES = np.array([0.02, 0.08, 0.2, 0.3, 0.2, 0.2])
 _USUAL_WEIGHT = 30  # members' worth
 _STEPS = 50  # of expectation-maximisation

@@ -72,11 +72,13 @@ DISPERSION = RelationPrior("dispersion", (0.2, 0.0, 0.0, 0.0), doubts=(0.2, 0.3,
 def with_relations(population: Population, haloes: Records, volume: SurveyVolume, spacing: Floats) -> Population:
     """Both relations refitted to these haloes. The radius may be any up to the virial one."""
     terms, lumpiness = volume.terms(spacing), population.lumpiness
+    # The share of the scatter in redshift that could be motions. The rest is error, which mass does not change.
+    moving = min(float(USUAL_DISPERSION / population.usual_dispersion(PIVOT_RICHNESS, volume.median)) ** 2, 1)
     radius = RADIUS.refitted(population, terms, haloes, RADIUS.slopes[0], lumpiness)
     if population.has_redshifts:
         virial = HALF_MASS_RADIUS * np.cbrt(PIVOT_RICHNESS - 1) * spacing / volume.distance
-        radius = replace(radius, table=np.minimum(radius.table, np.log(virial / population.profile.half_radius)))
-    # The share of the scatter in redshift that could be motions. The rest is error, which mass does not change.
-    moving = min(float(USUAL_DISPERSION / population.usual_dispersion(PIVOT_RICHNESS, volume.median)) ** 2, 1)
+        room = np.log(virial / population.profile.half_radius) - radius.table
+        # Through a deep column of the cosmic web only haloes that happen to be compact stand out.
+        radius = replace(radius, table=radius.table + np.minimum(room, room * lumpiness**2 * (1 - moving)))
     dispersion = DISPERSION.refitted(population, terms, haloes, moving * DISPERSION.slopes[0], (1 - moving) * lumpiness)
     return replace(population, radius=radius, dispersion=dispersion)
