@@ -9,9 +9,15 @@ LEAST_DISPERSION = 1e-6  # in ln(1 + z), for member tables that have one redshif
 SHAPE_SCATTER = 0.17  # of each component of ln(axis ratio)
 OVERLAP_COST = 1.5  # in log odds for each galaxy that two haloes share, so that substructure splits no cluster
 # Around a halo in a wholly clumped field, and their spread in its radii. Set on simulated surveys.
-COMPANIONS, COMPANION_WIDTH = 3.5, 1.8
+COMPANIONS, COMPANION_WIDTH = 2.8, 1.8
 SUBCLUMP_SPREAD = 1.4  # along each axis, in the two haloes' radii together: pieces of one cluster touch
 SUBCLUMP_SPEED = 0.003  # 900 km/s: a host that is wider in redshift is so by its errors
+
+# Light
+
+CENTRAL_CORE = 0.5  # in its halo's radii: a central is a quarter as likely there as at the fitted centre
+UNUSUAL_SHARE = 0.1  # of centrals and satellites, whose light is as any galaxy's, so that no odd one vetoes a halo
+ALIKE_GALAXIES = 20.0  # worth of belief that a magnitude or a colour says nothing
 
 # Physical sizes
 

@@ -25,18 +25,20 @@ def record_type(floats: str, integers: str = "") -> np.dtype[Any]:
 
 
 # `inverse_nz` is 1 / n(z). `objects` is the density of haloes and lone galaxies around the galaxy,
-# `background` that of galaxies in no halo, and `density` that with the haloes added.
-GALAXY = record_type("x y z log_z variance inverse_nz objects background density")
+# `background` that of galaxies in no halo, and `density` that with the haloes added. `brightness` is a score, and
+# `as_satellite` its density among satellites; `affinity` is how much likelier its light is for one than for the field.
+GALAXY = record_type("x y z log_z variance inverse_nz brightness affinity as_satellite objects background density")
 # A cell of sky that the survey missed, whole or in part. `blur` is the mean square distance from its centre.
 GAP = record_type("x y z log_z area blur")
 # One halo's share of one galaxy, which is that many radii from its centre.
 SHARE = record_type("share distance", "galaxy halo")
 # A richness of 0 marks an empty slot. It includes the members in gaps, which leave a share `coverage`. `radius` is
 # the geometric mean of the axes, and `stretch` the major axis over it. The rest say how well it is pinned down:
-# `certain` sums its members' probabilities squared, and `ambiguity` is their mean chance of being another's.
+# `central_odds` is what a central adds to the likelihood, `certain` sums its members' probabilities squared, and
+# `ambiguity` is their mean chance of being another's.
 HALO = record_type(
     "x y z major_x major_y major_z log_z richness coverage radius stretch dispersion"
-    " certain ambiguity objects log_z_variance radius_information dispersion_information log_ratio log_prior log_odds"
+    " central_odds certain ambiguity objects log_z_variance radius_information dispersion_information log_ratio log_prior log_odds"
 )
 # One halo at one galaxy: the offsets along its axes, its density, and the galaxy's pull on its fit.
 SAMPLE = record_type("along across density pull")
@@ -75,6 +77,9 @@ class HaloPrior(NamedTuple):
     abundance: Floats  # from ln richness 0: ln of the haloes per object and unit of ln richness
     abundance_step: float
     most_variance: float  # of a measured ln(1 + z)
+    central_mean: float  # of the brightness of a pair's central,
+    central_slope: float  # against ln(richness - 1)
+    central_width: float
     outlier_share: float  # members whose redshift is far off, for each one whose redshift is not
     shape_variance: float  # of each component of ln(axis ratio)
     overlap_cost: float  # in log odds, for each galaxy that two haloes share
@@ -155,10 +160,10 @@ def on_sky(halo: Record, place: Record, blur: float, prior: HaloPrior, sample: R
 def in_redshift(halo: Record, galaxy: Record) -> float:
     """Student's t with 15 degrees of freedom: nearly Gaussian, more forgiving, and with no exponential."""
     if math.isnan(galaxy.log_z):
-        return 1.0
+        return galaxy.affinity  # type: ignore[no-any-return]
     precision = 1 / (halo.dispersion**2 + galaxy.variance)
     chi2 = (galaxy.log_z - halo.log_z) ** 2 * precision
-    density = _STUDENT_PEAK * math.sqrt(precision) * galaxy.inverse_nz / (1 + chi2 / 15) ** 8
+    density = _STUDENT_PEAK * math.sqrt(precision) * galaxy.inverse_nz * galaxy.affinity / (1 + chi2 / 15) ** 8
     return density if chi2 < REDSHIFT_REACH**2 else 0.0
 
 
@@ -184,7 +189,7 @@ def claim(
             galaxy, held = galaxies.records[rows[i]], claims[rows[i]]
             distance = on_sky(halo, galaxy, 0.0, prior, sample)
             members = sample.density * in_redshift(halo, galaxy)
-            outliers = 0.0 if math.isnan(galaxy.log_z) else sample.density * prior.outlier_share
+            outliers = 0.0 if math.isnan(galaxy.log_z) else sample.density * prior.outlier_share * galaxy.affinity
             held.members += members
             held.outliers += outliers
             held.objects += members / (halo.richness * halo.coverage)

@@ -17,6 +17,7 @@ from cluster_cli.methods.find.constants import (
     USUAL_DISPERSION,
 )
 from cluster_cli.methods.find.fit import HaloFit
+from cluster_cli.methods.find.light import Light, Mark, Members
 from cluster_cli.methods.find.nz import redshift_distributions
 from cluster_cli.methods.find.population import LOG_RICHNESS, Population
 from cluster_cli.methods.find.profile import Profile
@@ -42,6 +43,7 @@ def first_guess(galaxies: Tracers, cosmology: Cosmology) -> tuple[Population, Su
         radius = min(radius, FIRST_RADIUS_MPC / volume.mpc_per_radian)
         scatter = max(redshift_scatter(padded(galaxies.vectors[known]), galaxies.log_z[known]), LEAST_DISPERSION)
     dispersion = np.sqrt(max(scatter**2 - typical_error**2, min(scatter, USUAL_DISPERSION) ** 2))
+    likely_log_z = np.nan_to_num(galaxies.log_z, nan=volume.median)
     population = Population(
         log_z_grid=volume.grid,
         median_log_z=volume.median,
@@ -54,6 +56,7 @@ def first_guess(galaxies: Tracers, cosmology: Cosmology) -> tuple[Population, Su
         profile=Profile.usual(),
         radius=RADIUS.first(radius, volume),
         dispersion=DISPERSION.first(dispersion, volume),
+        light=Light(*(Mark.of(values, likely_log_z) for values in (galaxies.brightness, galaxies.colour))),
         outlier_share=0.02,
         typical_error=typical_error,
         most_error=most_error,
@@ -88,6 +91,7 @@ def relearned(fit: HaloFit, volume: SurveyVolume) -> Population:
     shares = even * _FIRST_CLUMPING / _FIRST_CLUMPING.sum() + (1 - even) * clumping(fit, objects)
     # The few strays of a member table make no cosmic web, however they lie.
     lumpiness = float(shares[1:-1].sum() * lone.mean() / (0.8 * lone.mean() + 0.2))
+    claimed = Members(claims["halo"], fit.membership, fit.host_richness, claims["distance"])
     counted = _abundance(haloes["richness"], unseen=1) / (weights.sum() + 1)
     population = replace(
         old,
@@ -98,7 +102,8 @@ def relearned(fit: HaloFit, volume: SurveyVolume) -> Population:
         lumpiness=lumpiness,
         abundance=counted + lumpiness * LEAST_ABUNDANCE * np.exp(-2 * LOG_RICHNESS),
         typical_richness=float(np.quantile(richness, 0.5, weights=np.sqrt(richness), method="inverted_cdf")),
-        profile=old.profile.refitted(claims["distance"], fit.membership * (fit.host_richness > RESOLVED_RICHNESS)),
+        profile=old.profile.refitted(claims["distance"], claimed.share * (claimed.richness > RESOLVED_RICHNESS)),
+        light=old.light.refitted(galaxies["brightness"], fit.colour, lone, claimed),
         outlier_share=float(min((outliers.sum() + 0.2) / (members + 10), 0.5)),
     )
     return with_relations(population, haloes, volume, volume.spacing(objects * smooth_nz))

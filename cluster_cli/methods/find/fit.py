@@ -54,6 +54,9 @@ class HaloFit:
         self.index = indexed_galaxies(tracers.vectors, tracers.log_z, tracers.error, population)
         self.tree, self.galaxies, self.mesh = self.index.tree, self.index.records, tracers.mesh
         self.likely_log_z = np.nan_to_num(self.galaxies["log_z"], nan=population.median_log_z)
+        light, order = population.light, self.tree.order
+        self.galaxies["brightness"] = light.brightness.scores(tracers.brightness[order], self.likely_log_z)
+        self.colour = light.colour.scores(tracers.colour[order], self.likely_log_z)
         self._given = given or (np.zeros(0, HALO), population.prior)
         self.haloes, self.n_given = self._given[0].copy(), len(self._given[0])
         self.surroundings = np.full((len(population.clumping) - 1, count), population.objects)
@@ -73,6 +76,10 @@ class HaloFit:
         self.population = population
         even, clumped = population.clumping[0], population.clumping[1:]
         self.galaxies["inverse_nz"] = population.inverse_nz(self.likely_log_z)
+        brightness = self.galaxies["brightness"]
+        self._as_lone, as_satellite = population.light.densities(brightness, self.colour)
+        self.galaxies["affinity"] = as_satellite / self._as_lone
+        self.galaxies["as_satellite"] = population.light.brightness.satellites.density(brightness)
         self.galaxies["objects"] = even * population.objects + np.einsum("s,sn->n", clumped, self.surroundings)
         self.tally()
 
@@ -103,7 +110,7 @@ class HaloFit:
     def log_posterior(self) -> float:
         """The Poisson likelihood over the window, and the haloes' priors. It compares any two fits of one catalog."""
         galaxies, haloes, population = self.galaxies, self.haloes, self.population
-        density = galaxies["density"] / np.where(np.isnan(galaxies["log_z"]), 1, galaxies["inverse_nz"])
+        density = self._as_lone * galaxies["density"] / np.where(np.isnan(galaxies["log_z"]), 1, galaxies["inverse_nz"])
         members = haloes["richness"] @ haloes["coverage"] + np.sum(self.claims["outliers"] / galaxies["density"])
         expected = members + population.objects * self.window.area
         return float(np.log(density).sum() - expected + haloes["log_prior"].sum())

@@ -1,7 +1,7 @@
 """A population as JSON, so that many fields can share one selection."""
 
 import json
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +9,12 @@ import numpy as np
 
 from cluster_cli.errors import UsageError
 from cluster_cli.methods.find.constants import SURROUNDINGS
-from cluster_cli.methods.find.population import LOG_RICHNESS, Population, Relation
+from cluster_cli.methods.find.light import SCORES
+from cluster_cli.methods.find.population import LOG_RICHNESS, Population
 from cluster_cli.methods.find.profile import Profile
 
 _FORMAT = {"format": "cluster-cli find model", "format_version": 1}
-_SIGNED = ("log_z_grid", "median_log_z", "table", "slope")
+_SIGNED = ("log_z_grid", "median_log_z", "table", "slope", "shells", "levels", "mean", "central_slope")
 _MAY_BE_ZERO = ("typical_error", "most_error", "lumpiness", "subclump_rate", "widest", "margin", "has_redshifts")
 
 
@@ -44,7 +45,7 @@ def _built(kind: Any, parts: Any) -> Any:
     values = {}
     for field in fields(kind):
         name, part = field.name, parts[field.name]
-        if field.type in (Profile, Relation):
+        if is_dataclass(field.type):
             values[name] = _built(field.type, part)
             continue
         numbers = np.array(part, float)
@@ -58,13 +59,15 @@ def _built(kind: Any, parts: Any) -> Any:
 
 def _checked(population: Population) -> Population:
     """The kernels trust the lengths of these tables."""
-    grid = population.log_z_grid
+    grid, light = population.log_z_grid, population.light
     lengths = {
         "nz": (population.nz, len(grid)),
         "radius": (population.radius.table, len(grid)),
         "dispersion": (population.dispersion.table, len(grid)),
         "abundance": (population.abundance, len(LOG_RICHNESS)),
         "profile": (population.profile.shares, len(Profile.usual().shares)),
+        "brightness": (light.brightness.levels, len(light.brightness.shells) * len(SCORES)),
+        "colour": (light.colour.levels, len(light.colour.shells) * len(SCORES)),
         "clumping": (population.clumping, len(SURROUNDINGS) + 2),
     }
     if len(grid) < 2 or grid[1] <= grid[0]:

@@ -73,7 +73,7 @@ def _make_round(haloes: Records, centres: Floats) -> None:
 
 def _seeds(fit: HaloFit, candidates: Ints, scale: float) -> tuple[Ints, Records]:
     """Haloes to try where galaxies most exceed the model, on the scale that is usual for this richness."""
-    population, weights = fit.population, 1 / fit.galaxies["density"]
+    population, weights = fit.population, fit.galaxies["affinity"] / fit.galaxies["density"]
     radii, lengths = fit.usual_size(scale)
     contrast, counts = fit.smoothed(weights, candidates, 1.5 * radii, 2 * lengths, 0.5)
     rows = np.flatnonzero((counts > 0) & (contrast > 1))

@@ -16,6 +16,7 @@ from cluster_cli.methods.find.constants import (
     SHAPE_SCATTER,
 )
 from cluster_cli.methods.find.density import HaloPrior
+from cluster_cli.methods.find.light import Light
 from cluster_cli.methods.find.profile import Profile
 from cluster_cli.sky.cosmology import LIGHT_SPEED
 
@@ -54,6 +55,7 @@ class Population:
     profile: Profile
     radius: Relation
     dispersion: Relation  # in redshift, beyond the stated errors
+    light: Light
     outlier_share: float  # members with a wild redshift, for each one with a good one
     typical_error: float  # 0 if none are stated
     most_error: float
@@ -131,6 +133,9 @@ class Population:
             abundance_step=float(LOG_RICHNESS[1]),
             most_variance=self.most_error**2,
             rigidity=self.lumpiness / INDEPENDENT_MEMBERS,
+            central_mean=self.light.centrals.mean,
+            central_slope=self.light.central_slope,
+            central_width=self.light.centrals.width,
             outlier_share=self.outlier_share,
             shape_variance=SHAPE_SCATTER**2,
             overlap_cost=OVERLAP_COST,

@@ -26,6 +26,8 @@ def indexed(kind: np.dtype[np.void], vectors: Floats, log_z: Floats | float = np
     records = np.zeros(len(vectors), kind)
     set_vectors(records, tree.points[:, :3])
     records["log_z"] = every_log_z[tree.order]
+    if kind == GALAXY:
+        records["affinity"] = 1
     return Indexed(tree, records, scale)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from cluster_cli.arrays import Floats, Ints
 from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.methods.find.constants import (
+    CENTRAL_CORE,
     FEWEST_MEMBERS,
     LEAST_COVERAGE,
     LEAST_DISPERSION,
@@ -18,6 +19,7 @@ from cluster_cli.methods.find.constants import (
     SIZE_FREEDOM,
     UNEVEN_COST,
     UNEVEN_GALAXIES,
+    UNUSUAL_SHARE,
 )
 from cluster_cli.methods.find.density import (
     REDSHIFT_REACH,
@@ -176,8 +178,7 @@ def _log_prior(halo: Record, sums: Record, prior: HaloPrior) -> float:
     halo.ambiguity = ambiguous / sums.count
     abundance = look_up(prior.abundance, math.log(halo.richness) / prior.abundance_step, 0)
     halo.objects, halo.log_z_variance = sums.objects / sums.count, 1 / sums.log_z_information
-    halo.log_prior = abundance + math.log(volume * halo.objects) - cost
-    return halo.log_prior  # type: ignore[no-any-return]
+    return abundance + math.log(volume * halo.objects) - cost
 
 
 @inline
@@ -215,6 +216,26 @@ def _add_hidden(pair: Records, gaps: Records, prior: HaloPrior, rows: Ints, samp
 
 
 @inline
+def _central_odds(
+    halo: Record, galaxies: Records, prior: HaloPrior, rows: Ints, samples: Records, others: Floats, slot: int
+) -> float:
+    """How much likelier the members' light is if one near the middle is a central than if all are satellites."""
+    usual, odds, total = prior.central_mean + prior.central_slope * math.log(max(halo.richness - 1, 0.5)), 0.0, 0.0
+    for i in range(len(rows)):
+        sample, galaxy = samples[i, slot], galaxies[np.uint64(rows[i])]
+        if sample.density > 0:
+            share = sample.density / (others[i] + samples[i, 0].density + samples[i, 1].density)
+            nearness = share / (1 + (sample.along**2 + sample.across**2) / (CENTRAL_CORE * halo.radius) ** 2) ** 2
+            total += nearness
+            if not math.isnan(galaxy.brightness):
+                chi2 = galaxy.brightness**2 - ((galaxy.brightness - usual) / prior.central_width) ** 2
+                as_central = UNUSUAL_SHARE + (1 - UNUSUAL_SHARE) * math.exp(chi2 / 2) / prior.central_width
+                nearness *= as_central / galaxy.as_satellite
+            odds += nearness
+    return odds / total
+
+
+@inline
 def _log_odds(
     pair: Records, galaxies: Records, prior: HaloPrior, rows: Ints, samples: Records, others: Floats, sums: Records
 ) -> float:
@@ -230,7 +251,11 @@ def _log_odds(
     for slot in range(2):
         if pair[slot].richness > 0:
             log_ratio -= pair[slot].richness * pair[slot].coverage
-            log_prior += _log_prior(pair[slot], sums[slot], prior) if sums[slot].count > 0 else -math.inf
+            if sums[slot].count > 0:
+                halo = pair[slot]
+                halo.central_odds = _central_odds(halo, galaxies, prior, rows, samples, others, slot)
+                halo.log_prior = _log_prior(halo, sums[slot], prior) + math.log(halo.central_odds)
+            log_prior += pair[slot].log_prior if sums[slot].count > 0 else -math.inf
     pair[0].log_ratio, pair[0].log_odds = log_ratio, log_ratio + log_prior
     return log_ratio + log_prior
 

@@ -8,6 +8,7 @@ from cluster_cli.arrays import Floats, Ints, best_of_each
 from cluster_cli.catalog.schema import FIELD_GALAXY, ID_CLUSTER, PMEM, ROW
 from cluster_cli.methods.clustering import Clustering
 from cluster_cli.methods.find.constants import BACKGROUND_ROUNDS, ROUNDS
+from cluster_cli.methods.find.density import Records
 from cluster_cli.methods.find.fit import HaloFit
 from cluster_cli.methods.find.giants import Giants
 from cluster_cli.methods.find.measures import cluster_centres, cluster_columns
@@ -61,9 +62,17 @@ def search(field: SkyField, population: Population, giants: Giants | None, list_
     )
 
 
+def _bound(fit: HaloFit, shares: Records) -> Floats:
+    """The part of each share that is no mere companion. Companions have the field's light, and satellites do not."""
+    hosts, richness = shares["halo"], fit.haloes["richness"][shares["halo"]]
+    light = np.bincount(hosts, shares["share"] * np.log(fit.galaxies["affinity"][shares["galaxy"]]), len(fit.haloes))
+    odds = np.exp((light + np.log(fit.haloes["central_odds"]))[hosts] / np.maximum(richness - 1, 1))
+    return np.asarray(shares["share"] * fit.population.bound_share(richness * odds, shares["distance"]))
+
+
 def _memberships(fit: HaloFit, mains: Ints, clusters: Ints) -> _Memberships:
     shares = fit.shares()
-    bound = shares["share"] * fit.population.bound_share(fit.haloes["richness"][shares["halo"]], shares["distance"])
+    bound = _bound(fit, shares)
     pairs, which = np.unique(shares["galaxy"] * len(mains) + clusters[shares["halo"]], return_inverse=True)
     galaxies, hosts = np.divmod(pairs, max(len(mains), 1))
     explained, bound = np.bincount(which, shares["share"]), np.bincount(which, bound)
