@@ -99,3 +99,12 @@ def guard_formula(cell: str) -> str:
 
 def unguard_formula(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def ragged_element(cells: Any, index: int, dtype: np.dtype[Any]) -> Any:
+    """Blank where a cell is too short."""
+    is_long = np.array([np.ndim(cell) > 0 and -len(cell) <= index < len(cell) for cell in cells], bool)
+    found = np.array([cell[index] for cell in cells[is_long]], str if dtype.kind in "SU" else dtype)
+    elements = np.zeros(len(cells), found.dtype)
+    elements[is_long] = found
+    return with_nulls(elements, ~is_long)

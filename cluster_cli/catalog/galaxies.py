@@ -68,7 +68,9 @@ def place_on_sky(
     return SkyField(points, projection, selection.cosmology, selection.window, rows=rows, columns=columns)
 
 
-def read_galaxies(catalog: Catalog, selection: Selection, need_redshifts: bool = False) -> tuple[Galaxies, Reading]:
+def read_galaxies(
+    catalog: Catalog, selection: Selection, need_redshifts: bool = False, with_light: bool = False
+) -> tuple[Galaxies, Reading]:
     if names := selection.columns:
         values, excluded = read_columns(catalog, names), selection.excludes(catalog)
         n_excluded, usable = int(np.count_nonzero(excluded)), np.isfinite(values).all(axis=1) & ~excluded
@@ -78,7 +80,7 @@ def read_galaxies(catalog: Catalog, selection: Selection, need_redshifts: bool =
         galaxies, chosen = Galaxies((values,), {}), {"columns": list(names), **selection.cut}
         notes: tuple[str, ...] = ()
     else:
-        read = read_positions(catalog, selection, need_redshifts)
+        read = read_positions(catalog, selection, need_redshifts, with_light)
         galaxies, usable = Galaxies((read.ra, read.dec), read.columns), read.usable
         chosen, notes, n_excluded = read.chosen, read.notes, read.n_excluded
     galaxies = galaxies if usable.all() else galaxies.take(usable)

@@ -9,7 +9,7 @@ import numpy as np
 from cluster_cli.arrays import Bools, Floats
 from cluster_cli.catalog.coordinates import Coordinates, choose_coordinates, on_sky, wrapped
 from cluster_cli.catalog.redshift_choice import AmbiguousRedshiftError
-from cluster_cli.catalog.roles import ROLES, Reader
+from cluster_cli.catalog.roles import REDSHIFTS, ROLES, Reader
 from cluster_cli.catalog.selection import Selection
 from cluster_cli.catalog.table import ALL_ROWS, Catalog
 from cluster_cli.errors import ClusterError
@@ -95,8 +95,8 @@ class PositionColumns:
         return nearby == 1 and n_kept > 1
 
 
-def read_positions(catalog: Catalog, selection: Selection, need_redshifts: bool) -> Positions:
-    columns = choose_columns(catalog, selection, need_redshifts)
+def read_positions(catalog: Catalog, selection: Selection, need_redshifts: bool, with_light: bool = False) -> Positions:
+    columns = choose_columns(catalog, selection, need_redshifts, with_light)
     positions = columns.read(catalog)
     if not positions.usable.any():
         causes = "; ".join(positions.notes)
@@ -113,14 +113,16 @@ def read_columns(catalog: Catalog, names: Sequence[str]) -> Floats:
     return values
 
 
-def choose_columns(catalog: Catalog, selection: Selection, need_redshifts: bool) -> PositionColumns:
+def choose_columns(
+    catalog: Catalog, selection: Selection, need_redshifts: bool, with_light: bool = False
+) -> PositionColumns:
     """Decide from the headings and a sample of the rows. One of our own outputs is read as its input was."""
     catalog = selection.kept(catalog)
     asked, selection = selection, selection.following(catalog.record, catalog.names)
     notes, readers = [*catalog.notes], {}
     coordinates = choose_coordinates(catalog, selection, notes)
     notes += coordinates.overruled(asked)
-    for names, choose in ROLES.items():
+    for names, choose in (ROLES if with_light else REDSHIFTS).items():
         try:
             if reader := choose(catalog, selection, notes):
                 readers[names] = reader

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
 from cluster_cli.arrays import Floats
+from cluster_cli.catalog.light_choice import choose_colours, choose_magnitudes
 from cluster_cli.catalog.redshift_choice import choose_redshifts
 from cluster_cli.catalog.selection import Selection
 from cluster_cli.catalog.table import Catalog
@@ -21,6 +22,8 @@ class Reader(Protocol):
 
 
 # By the names that a role fills: what finds its columns in a catalog, if it has them, and may add to the notes.
-ROLES: Mapping[tuple[str, ...], Callable[[Catalog, Selection, list[str]], Reader | None]] = {
-    ("z", "z_err"): choose_redshifts,
-}
+Roles = Mapping[tuple[str, ...], Callable[[Catalog, Selection, list[str]], Reader | None]]
+REDSHIFTS: Roles = {("z", "z_err"): choose_redshifts}
+# Read only for a method that models galaxies. Magnitudes are apparent or else absolute, never both.
+LIGHT: Roles = {("mag", "abs_mag"): choose_magnitudes, ("colour",): choose_colours}
+ROLES: Roles = {**REDSHIFTS, **LIGHT}

@@ -40,6 +40,9 @@ class Selection:
     z_err: str | float | None = None  # A column, or one value for every row.
     z_phot: str | None = None  # For the galaxies that `z` or `cz` leaves out.
     z_phot_err: str | float | None = None
+    mag: str | None = None  # Magnitudes or fluxes; an element of a vector is NAME[2].
+    no_mag: bool = False
+    colour: str | None = None  # A column, or A-B.
     hdu: str | None = None
     columns: tuple[str, ...] = ()
     where: str | None = None
@@ -74,6 +77,8 @@ class Selection:
             raise UsageError(f"--scale must be one of {', '.join(SCALES)}, not {self.scale!r}")
         if self.z and self.cz:
             raise UsageError("give --z or --cz, not both")
+        if self.mag and self.no_mag:
+            raise UsageError("give --mag or --no-mag, not both")
         if not self.columns and self.scale != "none":
             raise UsageError("--scale applies only to --columns")
         if self.columns and (self.use_z or self.ra or self.dec or self.z or self.cz):
@@ -141,6 +146,9 @@ class Selection:
             roles += _NOTATION
         if not (self.z or self.cz or self.z_phot):
             roles += ["z", "cz", "z_err", "z_phot", "z_phot_err"]
+        if not self.no_mag and str(columns.get("mag")).rsplit("[", 1)[0] in names:
+            was["mag"] = columns["mag"]
+            roles.append("mag")
         return replace(self, **{role: was[role] for role in roles if role in was and getattr(self, role) is None})
 
 

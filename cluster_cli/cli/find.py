@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from cluster_cli.methods.base import Method
 
 
-@clustering_command("--columns", "--scale", "--use-z", "--seed", window=True)
+@clustering_command("--columns", "--scale", "--use-z", "--seed", window=True, light=True)
 @click.option("--no-z", is_flag=True, help="Use positions alone, even if there are redshifts.")
 @click.option("--min-members", type=int, default=3, metavar="N", help="The smallest cluster to list.  [default: 3]")
 @table_option("members", help="Write every galaxy and cluster that may belong together, with the probability.")

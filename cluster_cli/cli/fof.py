@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from cluster_cli.methods.base import Method
 
 
-@clustering_command("--columns", "--scale", "--use-z", "--seed", window=True)
+@clustering_command("--columns", "--scale", "--use-z", "--seed", window=True, light=True)
 @click.option(
     "--b0",
     type=float,

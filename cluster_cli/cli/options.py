@@ -85,6 +85,11 @@ _window_options = _group(
     ),
     _reading("--randoms", type=FILE, metavar="FILE", help="The same, as a catalog of random points."),
 )
+_light_options = _group(
+    _reading("--mag", metavar="COL", help="Magnitudes, apparent or absolute, or fluxes; MAG[2] is of a vector."),
+    _reading("--no-mag", is_flag=True, help="Use no magnitudes, even if there are some."),
+    _reading("--colour", metavar="COL|A-B", help="A colour, or the two bands that make it."),
+)
 space_options = _group(
     _clustering("--scale", type=click.Choice(["none", "range", "std"]), default="none", help="Rescale --columns."),
     _clustering("--use-z", is_flag=True, help="Cluster in redshift too."),
@@ -123,11 +128,14 @@ def table_option(name: str, help: str, flag: str = "") -> Decorator:
     return click.option(flag or f"--{name}", name, type=FILE, metavar="FILE", callback=remember, help=help)
 
 
-def clustering_command(*unused: str, window: bool = False) -> Callable[[Callable[..., "Method"]], click.Command]:
+def clustering_command(
+    *unused: str, window: bool = False, light: bool = False
+) -> Callable[[Callable[..., "Method"]], click.Command]:
     """Makes a command of a function that turns the method's own options into a `Method`.
 
     The `unused` shared options are of no use to it. Its help leaves them out, but it parses them as the others do.
-    A method that uses the survey's `window` also takes --mask and --randoms.
+    A method that uses the survey's `window` also takes --mask and --randoms, and one that uses `light`
+    takes --mag, --no-mag and --colour.
     """
 
     def decorate(build_method: Callable[..., "Method"]) -> click.Command:
@@ -136,6 +144,7 @@ def clustering_command(*unused: str, window: bool = False) -> Callable[[Callable
 
         @click.command
         @(_window_options if window else _group())
+        @(_light_options if light else _group())
         @click.argument("catalogs", nargs=-1, required=True, metavar="CATALOG...")
         @_group(selection_options, space_options, _output_options, _running_options)
         def shared(**options: Any) -> None:

@@ -42,7 +42,7 @@ def cluster_groups(
     if method.obstacle_to_groups:
         raise UsageError(f"{method.obstacle_to_groups}, so it takes no --group-by")
     catalog.heading(column)  # A wrong name is told before the positions are read.
-    galaxies, reading = read_galaxies(catalog, selection, method.needs_redshifts)
+    galaxies, reading = read_galaxies(catalog, selection, method.needs_redshifts, with_light=method.models_redshifts)
     field = galaxies.placed(selection)
     groups, group_of = _read_groups(catalog, column, selection.excludes(catalog))
     n_rows = np.bincount(group_of + 1, minlength=len(groups.values) + 1)

@@ -44,7 +44,7 @@ class Clustered:
 
 
 def cluster_whole(catalog: Catalog, selection: Selection, method: Method, seed: int) -> Clustered:
-    galaxies, reading = read_galaxies(catalog, selection, method.needs_redshifts)
+    galaxies, reading = read_galaxies(catalog, selection, method.needs_redshifts, with_light=method.models_redshifts)
     mended = Mended.of(galaxies, selection, method)
     del galaxies  # The field holds all that is needed of them.
     if adds_line_of_sight(method, selection):

@@ -34,7 +34,7 @@ from cluster_cli.sky.lengths import LENGTH, without_unit
 
 PathLike = str | os.PathLike[str]
 # Python may give these as numbers or units.
-_TEXTS = {"ra", "dec", "angle_unit", "z", "cz", "z_err", "z_phot", "z_phot_err", "hdu"}
+_TEXTS = {"ra", "dec", "angle_unit", "z", "cz", "z_err", "z_phot", "z_phot_err", "mag", "colour", "hdu"}
 
 
 class DataFrame(Protocol):
@@ -106,7 +106,7 @@ def cluster(
 ) -> Result:
     """Run `method` on a file or a table, which is left unchanged.
 
-    `reading` takes ra, dec, z, where, use_z, cosmology and the other options that say how a catalog is read.
+    `reading` takes ra, dec, z, mag, where, use_z, cosmology and the other options that say how a catalog is read.
     """
     path = Path(source) if isinstance(source, str | os.PathLike) else None
     size = None if tile_size is None else str(without_unit("tile_size", tile_size, LENGTH))

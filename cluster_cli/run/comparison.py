@@ -140,7 +140,7 @@ def compare_file(source: Path, request: ComparisonRequest, table: Path, figure: 
 
 def compare(catalog: Catalog, request: ComparisonRequest) -> Comparison:
     truth = None if request.truth is None else read_groups(catalog, request.truth, request.field_value)
-    galaxies, reading = read_galaxies(catalog, request.selection)
+    galaxies, reading = read_galaxies(catalog, request.selection, with_light="find" in request.methods)
     if request.no_z:
         galaxies = replace(
             galaxies, columns={name: values for name, values in galaxies.columns.items() if name not in ("z", "z_err")}

@@ -58,6 +58,8 @@ class Request:
         require_between("jobs", self.jobs, 1)
         if self.selection.columns and self.method.models_redshifts:
             raise UsageError(f"{self.method.name} works on sky positions, so it takes no --columns")
+        if (self.selection.mag or self.selection.colour) and not self.method.models_redshifts:
+            raise UsageError(f"{self.method.name} uses no light, so it takes no --mag or --colour")
         if self.jobs and self.scheduler:
             raise UsageError("give --jobs or --scheduler, not both; a Dask cluster has its own workers")
         if self.tile_size and self.group_by:

@@ -28,6 +28,8 @@ VALUES = {
     "--z-err": "0.002",
     "--z-phot": "other_z --z Z",
     "--z-phot-err": "0.02 --z-phot other_z --z Z",
+    "--mag": "dim",
+    "--colour": "dim-bright",
     "--mask": "mask.fits",
     "--randoms": "randoms.csv",
     "--hdu": "1",
@@ -113,6 +115,7 @@ def galaxies():
     mock = mock_catalog(MockSettings(galaxies=120, clusters=3, z_error=0.0005))
     columns = {"RA": mock.ra, "DEC": mock.dec / 2, "Z": mock.z, "half": np.arange(120) % 2}
     columns |= {"other ra": mock.ra[::-1], "other_dec": mock.dec, "other_z": mock.z[::-1], "speed": mock.z * 2e5}
+    columns |= {"dim": 19 + np.arange(120) / 100, "bright": 18 + np.arange(120) % 7 / 10}
     return Table({**columns, "x": np.radians(mock.ra), "y": np.radians(mock.dec)})
 
 

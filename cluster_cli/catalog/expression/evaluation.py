@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cluster_cli.catalog.cells import nulls_of, with_nulls
+from cluster_cli.catalog.cells import nulls_of, ragged_element
 from cluster_cli.catalog.expression import arithmetic
 from cluster_cli.catalog.expression.arithmetic import Values
 from cluster_cli.catalog.expression.syntax import COMPARISONS, Mistake, Node
@@ -106,7 +106,7 @@ class Piece:
         if heading.name not in self._read:
             self._read[heading.name] = self.catalog.column(heading.name, self.rows)
         cells, indices = self._read[heading.name], self._indices(node, heading)
-        cells = _ragged_element(cells, indices[0], heading) if heading.is_ragged else cells[:, *indices]
+        cells = ragged_element(cells, indices[0], heading.dtype) if heading.is_ragged else cells[:, *indices]
         data, known = np.asarray(cells), ~np.broadcast_to(nulls_of(cells), cells.shape)
         if data.dtype.kind not in "biufU":
             raise Mistake(f"column {heading.name} holds {heading.type_name}, which cannot be tested", node.place)
@@ -137,15 +137,6 @@ class Piece:
                 raise Mistake(f"the elements of {heading.name} count from 0 to {length - 1}", operand.place)
             indices.append(index.data.item())
         return indices
-
-
-def _ragged_element(cells: Any, index: int, heading: Heading) -> Any:
-    """Blank where a cell is too short."""
-    is_long = np.array([np.ndim(cell) > 0 and -len(cell) <= index < len(cell) for cell in cells], bool)
-    found = np.array([cell[index] for cell in cells[is_long]], str if heading.is_text else heading.dtype)
-    elements = np.zeros(len(cells), found.dtype)
-    elements[is_long] = found
-    return with_nulls(elements, ~is_long)
 
 
 def _joined(deciding: bool, left: Values, right: Values) -> Values:

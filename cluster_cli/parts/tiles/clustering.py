@@ -31,7 +31,7 @@ def cluster_tiles(
     scratch: Path,
 ) -> Clustered:
     """`source` is the catalog's file, if it has one. The result's new columns are read from files in `scratch`."""
-    columns = choose_columns(catalog, selection, method.needs_redshifts)
+    columns = choose_columns(catalog, selection, method.needs_redshifts, with_light=method.models_redshifts)
     workers, order = workers.for_load(catalog.n_rows > 2 * TASK_GALAXIES), order_for(Length.parse(tile_size).degrees)
     pieces, reading = read_pieces(catalog, source, columns, order, scratch, workers, method.models_redshifts)
     survey, repeats = sort_onto_sky(pieces, columns.selection, scratch, workers), None
