@@ -9,6 +9,8 @@ from cluster_cli.cli.scoring import field_value_option, labels_option, min_membe
 @click.command(cls=Command)
 @click.argument("labelled", type=FILE)
 @click.option("--truth", metavar="COL", help="The true groups: numbers or names.  [default: TRUE_ID]")
+@click.option("--truth-central", metavar="COL", help="Which galaxies are truly centrals, to score CENTRAL.")
+@click.option("--truth-mass", metavar="COL", help="Their haloes' true masses, to score LOG_MASS.")
 @labels_option
 @min_members_option
 @field_value_option
@@ -18,6 +20,8 @@ from cluster_cli.cli.scoring import field_value_option, labels_option, min_membe
 def score(
     labelled: Path,
     truth: str | None,
+    truth_central: str | None,
+    truth_mass: str | None,
     labels: str | None,
     min_members: int,
     field_value: str | None,
@@ -41,10 +45,12 @@ def score(
     from cluster_cli.run.labelled import LabelledFile
 
     with naming(labelled):
-        scores, facts = LabelledFile.open(labelled, hdu).score(truth, labels, min_members, field_value, where)
-    values = asdict(scores)
+        file = LabelledFile.open(labelled, hdu)
+        scores, facts = file.score(truth, labels, min_members, field_value, where, truth_central, truth_mass)
+    values = {name: value for name, value in asdict(scores).items() if value is not None}
     if as_json:
-        click.echo(json.dumps({"input": str(labelled), **facts, **values}))
+        known = {name: None if np.isnan(value) else value for name, value in values.items()}
+        click.echo(json.dumps({"input": str(labelled), **facts, **known}))
     else:
         columns = [Column(name.upper(), np.array([value])) for name, value in values.items()]
         print_table(columns, brief=[column.name for column in columns if "MATCHED" not in column.name])

@@ -24,7 +24,7 @@ from cluster_cli.kernels.threads import using_threads
 from cluster_cli.methods.base import Method
 from cluster_cli.methods.checks import require_between, require_choice
 from cluster_cli.report.figures import check_figure_path
-from cluster_cli.report.scores import Scores
+from cluster_cli.report.halo_scores import HaloScores
 from cluster_cli.run.analysis import Analysis, run
 from cluster_cli.run.labelled import LabelledFile, plot_file
 from cluster_cli.run.outputs import Outputs
@@ -142,19 +142,21 @@ def score(
     labelled: Result | PathLike,
     truth: str | None = None,
     *,
+    truth_central: str | None = None,
+    truth_mass: str | None = None,
     labels: str | None = None,
     min_members: int = 1,
     field_value: object = None,
     where: str | None = None,
     hdu: str | int | None = None,
-) -> Scores:
-    """Score a result, or a labelled file, against a column of true groups."""
+) -> HaloScores:
+    """Score a result, or a labelled file, against a column of true groups, and any of true roles and masses."""
     require_between("min_members", min_members, 1)
     if isinstance(labelled, Result):
         file = LabelledFile(STANDARD_STREAM, open_catalog(labelled.catalog, Selection()), None, labelled.record)
     else:
         file = LabelledFile.open(Path(labelled), _text(hdu))
-    return file.score(truth, labels, min_members, _text(field_value), where)[0]
+    return file.score(truth, labels, min_members, _text(field_value), where, truth_central, truth_mass)[0]
 
 
 def plot(

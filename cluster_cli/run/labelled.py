@@ -2,13 +2,14 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cluster_cli.arrays import Bools, Ints
+from cluster_cli.arrays import Bools, Floats, Ints
 from cluster_cli.catalog.cells import is_blank, nulls_of, parse_number, parse_numbers
 from cluster_cli.catalog.reading import Catalog, open_catalog, read_tables
 from cluster_cli.catalog.safe import check_outputs, staged
@@ -20,6 +21,7 @@ from cluster_cli.errors import ClusterError, UsageError
 from cluster_cli.methods.clustering import Clustering
 from cluster_cli.report import scores
 from cluster_cli.report.figures import check_figure_path
+from cluster_cli.report.halo_scores import HaloScores, mass_scores, wrong_roles
 from cluster_cli.report.summary import summarise
 from cluster_cli.report.view import View
 from cluster_cli.run.outputs import beside
@@ -27,6 +29,8 @@ from cluster_cli.sky.cosmology import Cosmology
 from cluster_cli.sky.field import Field
 
 _TABLES = ("bic", "components", "modes", "coverage", "gap", "runs")
+_ROLES = dict.fromkeys(("true", "t", "yes", "y", "1"), 1.0) | dict.fromkeys(("false", "f", "no", "n", "0"), 0.0)
+_MAX_LOG_MASS = 20.0
 
 
 def read_groups(catalog: Catalog, name: str, field_value: str | None = None) -> Ints:
@@ -47,6 +51,31 @@ def read_groups(catalog: Catalog, name: str, field_value: str | None = None) -> 
         is_field |= ids == parse_number(field_value) if ids.dtype.kind == "f" else ids.astype(str) == field_value
     numbers = np.where(is_field, FIELD_GALAXY, np.cumsum(~is_field) - 1)
     return np.where(nulls_of(column), FIELD_GALAXY, numbers[labels])
+
+
+def _read_roles(catalog: Catalog, name: str) -> Floats:
+    """1 for a central, 0 for a satellite, and NaN for a blank or a negative number."""
+    roles = catalog.numbers(name)
+    if catalog.heading(name).is_text:
+        column = catalog.column(name)
+        words, places = np.unique(np.strings.lower(np.strings.strip(np.asarray(column))), return_inverse=True)
+        spelled = np.where(is_blank(words), np.nan, [_ROLES.get(word, np.inf) for word in words.tolist()])
+        roles = np.where(np.isnan(roles) & ~nulls_of(column), spelled[places], roles)
+    roles[roles < 0] = np.nan
+    if not np.isin(roles[~np.isnan(roles)], (0, 1)).all():
+        raise ClusterError(f"column {name} must be true or 1 for a central, and false or 0 for a satellite")
+    return roles
+
+
+def _read_log_masses(catalog: Catalog, name: str) -> Floats:
+    """Of solar masses, or their logarithms."""
+    masses = catalog.numbers(name)
+    masses[~(masses > 0)] = np.nan
+    if np.any(masses > 10**6):
+        return np.log10(masses)
+    if np.count_nonzero(masses > _MAX_LOG_MASS) > np.count_nonzero(masses <= _MAX_LOG_MASS):
+        raise ClusterError(f"column {name} holds neither solar masses nor their logarithms")
+    return np.where(masses > _MAX_LOG_MASS, np.nan, masses)
 
 
 def view_of_groups(title: str, name: str, field: Field, groups: Ints) -> View:
@@ -80,18 +109,46 @@ class LabelledFile:
 
     def label_column(self, name: str | None) -> str:
         """The one that is named, or else the latest run's."""
-        ours = [name for name in self.catalog.names if re.fullmatch(rf"(?i){ID_CLUSTER.name}(_\d+)?", name)]
+        ours = [name for name in self.catalog.names if _is_called(ID_CLUSTER.name, name)]
         return self.column(name or self.record.get("label_column") or [ID_CLUSTER.name, *ours][-1], "--labels")
 
     def score(
-        self, truth: str | None, labels: str | None, min_members: int, field_value: str | None, where: str | None
-    ) -> tuple[scores.Scores, dict[str, Any]]:
+        self,
+        truth: str | None,
+        labels: str | None,
+        min_members: int,
+        field_value: str | None,
+        where: str | None,
+        truth_central: str | None = None,
+        truth_mass: str | None = None,
+    ) -> tuple[HaloScores, dict[str, Any]]:
         """With the facts of what was scored."""
         truth, labels = self.column(truth or "TRUE_ID", "--truth"), self.label_column(labels)
         catalog, n_rows = Selection(where=where).kept(self._as_cut(labels)), self.catalog.n_rows
         true, found = read_groups(catalog, truth, field_value), read_groups(catalog, labels)
         asked = {"truth": truth, "labels": labels, "min_members": min_members}
-        return scores.score(true, found, min_members), {**asked, "n_rows": n_rows, "n_excluded": n_rows - len(found)}
+        values = asdict(scores.score(true, found, min_members))
+        if truth_central or truth_mass:
+            asked["truth_central"] = roles = self.column(truth_central or "TRUE_CENTRAL", "--truth-central")
+            true_roles = _read_roles(catalog, roles)
+        if truth_central:
+            values["wrong_roles"] = wrong_roles(
+                true_roles, _read_roles(catalog, self._of_run("CENTRAL", labels, roles))
+            )
+        if truth_mass:
+            asked["truth_mass"] = masses = self.column(truth_mass, "--truth-mass")
+            estimates = catalog.numbers(self._of_run("LOG_MASS", labels, masses))
+            values |= mass_scores(true, true_roles, _read_log_masses(catalog, masses), estimates)
+        return HaloScores(**values), {**asked, "n_rows": n_rows, "n_excluded": n_rows - len(found)}
+
+    def _of_run(self, name: str, labels: str, truth: str) -> str:
+        """A run's columns follow its labels, with a suffix if their names were taken. Others' may stand anywhere."""
+        names = self.catalog.names
+        if _is_called(ID_CLUSTER.name, labels):
+            names = tuple(takewhile(lambda own: not _is_called(ID_CLUSTER.name, own), names[names.index(labels) + 1 :]))
+        if found := [own for own in names if _is_called(name, own) and own != truth]:
+            return found[0]
+        raise ClusterError(f"no {name} column goes with {labels}, to compare with {truth}; find and fof write one")
 
     def view(self, asked: Selection, labels: str | None = None) -> View:
         """The run's own result; or with other columns, or no summary, the groups of the labels alone."""
@@ -170,6 +227,10 @@ def plot_file(
     view = LabelledFile.open(path, asked.hdu, summary).view(replace(asked, hdu=None), labels)
     with staged(overwrite) as stage:
         view.draw(stage(figure), regions and stage(regions))
+
+
+def _is_called(wanted: str, name: str) -> bool:
+    return bool(re.fullmatch(rf"(?i){wanted}(_\d+)?", name))
 
 
 def _open_table(path: Path) -> Catalog:

@@ -5,6 +5,7 @@ import pytest
 from astropy.table import MaskedColumn, Table
 from sklearn.metrics import adjusted_rand_score
 
+import cluster_cli
 from tests.support import ROOT
 
 SAMPLE = ROOT / "sample_data" / "across_ra0.fits"
@@ -63,3 +64,37 @@ def test_a_missing_column_names_the_file_and_the_option(run, words, option):
     assert result.exit_code == 1
     assert SAMPLE.name in result.stderr
     assert option in result.stderr
+
+
+@pytest.fixture
+def haloes():
+    """101 haloes of five whose masses are off by 0, 0.01, ... 1; then one too light, one too poor and one unweighed."""
+    host = np.repeat(np.arange(104), [*[5] * 102, 4, 5])
+    is_central, true_mass = np.diff(host, prepend=-1) > 0, np.where(host == 101, 12.9, 14)
+    mass = np.where(host == 103, np.nan, true_mass + np.where(is_central & (host < 101), host / 100, 5))
+    called = is_central ^ (np.arange(len(host)) < 30)
+    truths = {"TRUE_ID": host, "TRUE_CENTRAL": is_central, "TRUE_LOG_M": true_mass, "M": 10**true_mass}
+    return Table(truths | {"ID_CLUSTER": host, "CENTRAL": called, "LOG_MASS": mass})
+
+
+@pytest.mark.parametrize(("name", "mass"), [("t.fits", "TRUE_LOG_M"), ("t.csv", "M")])
+def test_roles_and_masses(run, haloes, name, mass):
+    haloes.write(name)
+    expected = {"wrong_roles": 30 / 519, "mass_error": 0.34, "mass_bias": 0.5, "n_haloes": 102, "n_masses": 101}
+    words = name, "--truth-central", "TRUE_CENTRAL", "--truth-mass", mass
+    row = dict(zip(*(line.split("\t") for line in run("score", *words).stdout.splitlines()), strict=True))
+    found, in_python = scores(run, *words), cluster_cli.score(name, truth_central="TRUE_CENTRAL", truth_mass=mass)
+    for key, value in expected.items():
+        assert [found[key], float(row[key.upper()]), getattr(in_python, key)] == pytest.approx([value] * 3)
+    assert expected.keys().isdisjoint(scores(run, name))
+    assert scores(run, name, "--truth-mass", mass, "--where", "TRUE_ID > 100")["mass_error"] is None
+
+
+def test_roles_are_those_of_the_run_that_is_scored(run, haloes):
+    haloes["ID_CLUSTER_2"], haloes["CENTRAL_2"], haloes["ID_CLUSTER_3"] = 0, haloes["TRUE_CENTRAL"], 0
+    haloes.write("t.fits")
+    words = "t.fits", "--truth-central", "TRUE_CENTRAL"
+    assert scores(run, *words, "--labels", "ID_CLUSTER")["wrong_roles"] == 30 / 519
+    assert scores(run, *words, "--labels", "ID_CLUSTER_2")["wrong_roles"] == 0
+    assert "no CENTRAL column goes with ID_CLUSTER_3" in run("score", *words).stderr
+    assert "true or 1 for a central" in run("score", "t.fits", "--truth-central", "TRUE_ID").stderr
