@@ -43,7 +43,7 @@ def cluster_groups(
     if method.obstacle_to_groups:
         raise UsageError(f"{method.obstacle_to_groups}, so it takes no --group-by")
     catalog.heading(column)  # A wrong name is told before the positions are read.
-    galaxies, reading = read_galaxies(catalog, selection, method.needs_redshifts)
+    galaxies, reading = read_galaxies(catalog, selection, method.needs_redshifts, with_light=method.models_redshifts)
     field = galaxies.placed(selection)
     # One group may be too few to tell.
     photometric = looks_photometric(Mended.of(galaxies, selection, method).field if method.models_redshifts else field)

@@ -38,7 +38,8 @@ SHARE = record_type("share distance", "galaxy halo")
 # `ambiguity` is their mean chance of being another's.
 HALO = record_type(
     "x y z major_x major_y major_z log_z richness coverage radius stretch dispersion"
-    " central_odds certain ambiguity objects log_z_variance radius_information dispersion_information log_ratio log_prior log_odds"
+    " central_odds certain ambiguity objects log_z_variance radius_information dispersion_information"
+    " log_ratio log_prior log_odds"
 )
 # One halo at one galaxy: the offsets along its axes, its density, and the galaxy's pull on its fit.
 SAMPLE = record_type("along across density pull")
