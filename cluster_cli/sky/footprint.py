@@ -9,7 +9,7 @@ import numpy as np
 from cluster_cli.arrays import Bools, Floats, Ints, spread_rows
 from cluster_cli.errors import ClusterError
 from cluster_cli.sky.field import Field, SkyField
-from cluster_cli.sky.projection import DEGREES_PER_RADIAN
+from cluster_cli.sky.projection import DEGREES_PER_RADIAN, Projection
 from cluster_cli.sky.sphere import normalised
 
 OUTLINE_SAMPLE = 30_000
@@ -49,7 +49,10 @@ def footprint(field: Field) -> Region:
         return convex_hull(field.points)
     sky = field.points[:, : field.projection.dimensions]
     mesh = SkyMesh.of(sky / DEGREES_PER_RADIAN) if field.is_curved else None
-    return convex_hull(sky) if mesh is None else mesh.region(mesh.surveyed())
+    if mesh is None:
+        return convex_hull(sky)
+    is_narrow = Projection.of(mesh.vectors).flat  # It is one piece of a wide field.
+    return mesh.region(np.ones(len(mesh.triangles), bool) if is_narrow else mesh.surveyed())
 
 
 def convex_hull(points: Floats) -> Region:

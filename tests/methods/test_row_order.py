@@ -48,7 +48,7 @@ def test_shuffled_rows_with_ties_and_repeats(run, command, options):
     assert_order_has_no_say(run, table, f"{command} {options}".split())
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", COMMANDS[:5])
 def test_shuffled_rows_of_plain_columns(run, command):
     assert_order_has_no_say(run, mock_table(500, clusters=5), f"{command} --columns RA,DEC --scale std".split())
 

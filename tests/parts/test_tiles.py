@@ -84,8 +84,7 @@ def test_k_means_restarts_on_the_same_sample_in_parts(run, catalog, small_tasks,
 
 
 def test_the_automatic_bandwidth_of_a_sampled_catalog_is_that_of_one_piece(run, catalog, monkeypatch):
-    for module in ("methods.meanshift.scale", "methods.meanshift.method"):
-        monkeypatch.setattr(f"cluster_cli.{module}.SAMPLE", 1000)
+    monkeypatch.setattr("cluster_cli.methods.meanshift.method.SAMPLE", 1000)
     whole, tiled = assert_same_in_parts(run, ("meanshift", catalog), TILES)
     assert tiled["parameters"] == whole["parameters"]
 

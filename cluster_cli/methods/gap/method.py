@@ -62,7 +62,7 @@ class Gap(Method):
         picks = {rule: curve.pick(rule) for rule in RULES}
         answer = curve.pick(self.rule)
         k = answer or int(curve.k[-1])
-        k_range = list(curve.plausible(self.rule))
+        k_range = curve.plausible(self.rule)
         labelled = Clusterer(self.method, self.metric).at(k).fit(field, seed)
         reference = self._reference(field)
         return replace(
@@ -72,14 +72,14 @@ class Gap(Method):
             parameters={
                 **vars(self),
                 "k": k,
-                "k_range": k_range,
+                "k_range": list(k_range),
                 "k_max": int(curve.k[-1]),
                 "reference": reference.name if isinstance(reference, Randoms) else reference,
                 "rule": self.rule or DEFAULT_RULE,
                 "restarts": self._restarts(field),
             },
             statistics={"picks": picks, "still_rising": answer is None},
-            notes=(*self._notes(picks, answer, k, len(field.points)), *_range_notes(k, *k_range), *labelled.notes),
+            notes=(*self._notes(picks, answer, k, len(field.points), k_range), *labelled.notes),
         )
 
     def options(self) -> dict[str, Any]:
@@ -138,7 +138,9 @@ class Gap(Method):
             min(MOST_DEFAULT_RESTARTS, 1 + RESTART_BUDGET // len(field.points)) if self.method == "kmeans" else 1
         )
 
-    def _notes(self, picks: dict[str, int | None], answer: int | None, k: int, n_rows: int) -> list[str]:
+    def _notes(
+        self, picks: dict[str, int | None], answer: int | None, k: int, n_rows: int, k_range: tuple[int, int | None]
+    ) -> list[str]:
         notes, rule = [], self.rule or DEFAULT_RULE
         if n_rows > SAMPLE_ROWS:
             notes.append(f"The gap curve is that of {SAMPLE_ROWS:,} galaxies drawn at random.")
@@ -147,6 +149,7 @@ class Gap(Method):
                 f"The gap is still rising at K = {k:,}, the end of the range: a lower bound, not an answer. "
                 "The catalog is labelled there and flagged UNCONVERGED; raise --k-max, or use find."
             )
+        notes += _range_notes(k, *k_range)
         is_overruled = answer != picks[rule]
         if is_overruled:
             notes.append("No K beats K = 1 by more than chance would, so the catalog is taken as unclustered.")

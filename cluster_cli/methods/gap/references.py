@@ -7,6 +7,7 @@ import numpy as np
 
 from cluster_cli.arrays import Floats, spread_rows
 from cluster_cli.errors import ClusterError
+from cluster_cli.sky.coverage import Coverage
 from cluster_cli.sky.field import Field, SkyField
 from cluster_cli.sky.footprint import footprint
 from cluster_cli.sky.projection import DEGREES_PER_RADIAN
@@ -30,7 +31,7 @@ def reference_sampler(field: Field, reference: str | Randoms) -> Sampler:
     if isinstance(reference, Randoms):
         draw = _from_randoms(field, reference)
     elif reference == "hull":
-        draw = footprint(field).sample
+        draw = Coverage.of(field).draw if isinstance(field, SkyField) else footprint(field).sample
     elif field.is_curved:
         draw = _band(points)
     elif reference == "pca":

@@ -46,13 +46,13 @@ class Curve:
     def plausible(self, rule: str | None) -> tuple[int, int | None]:
         """The least and the greatest K that the curve cannot tell from the pick; None if it ends before the latter.
 
-        Their gaps are below the pick's, if at all, by less than the error of a difference between two.
+        Their gaps are below the pick's, if at all, by less than twice the error of that difference.
         """
         pick = self.pick(rule)
         if rule is None and pick == 1 and self.is_flat():
             return 1, 1
         place = len(self.k) - 1 if pick is None else int(np.searchsorted(self.k, pick))
-        ks = self.k[self.gap >= self.gap[place] - np.hypot(self.error, self.error[place])]
+        ks = self.k[self.gap >= self.gap[place] - 2 * np.hypot(self.error, self.error[place])]
         is_open = ks[-1] == self.k[-1] and self.gap[-1] < np.inf and len(self.k) > 1
         return int(ks[0]), None if is_open else int(ks[-1])
 

@@ -12,6 +12,8 @@ COVARIANCE_TYPES = {"VVV": "full", "EEE": "tied", "VVI": "diag", "VII": "spheric
 # scikit-learn holds every galaxy's responsibility for every component.
 MAX_COMPONENTS = 200
 MAX_RESPONSIBILITIES = 1_000_000
+# One start often leaves a spare component on a cluster, so more are made while they are quick.
+_RESTART_RESPONSIBILITIES, _MOST_RESTARTS = 10_000, 4
 
 
 def variational(points: Floats, pilot: MixtureFit, most: int, seed: int) -> tuple[Floats, bool]:
@@ -39,6 +41,7 @@ def variational(points: Floats, pilot: MixtureFit, most: int, seed: int) -> tupl
         covariance_prior=freedom * prior,
         tol=1e-6 * len(points),
         max_iter=1000,
+        n_init=1 + min(_RESTART_RESPONSIBILITIES // (len(points) * most), _MOST_RESTARTS),
         random_state=seed % 2**32,
     )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):

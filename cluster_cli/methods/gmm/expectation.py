@@ -29,6 +29,9 @@ class Gaussians(NamedTuple):
     log_peaks: Floats  # (k,)
 
 
+EVEN = np.empty(0)  # For `exposure`: the logarithm of a factor on the last term, at each of the tree's points.
+
+
 class Sums(NamedTuple):
     """Over points with responsibilities r. Those of disjoint sets of points add."""
 
@@ -55,6 +58,7 @@ class _EStepScratch(NamedTuple):
     terms: Floats  # for each active component, its density at each point, at first as a logarithm
     largest: Floats  # for each point: the logarithm of its largest term,
     totals: Floats  # and the sum of its terms
+    exposure: Floats
 
 
 class _Subtree(NamedTuple):
@@ -64,13 +68,18 @@ class _Subtree(NamedTuple):
     components: Ints
     gaussians: Gaussians
 
+    def exposed(self, k: int, exposure: Floats) -> int:
+        """The place of the last of all `k` components, if the exposure is uneven and it is here; else -1."""
+        return int(np.flatnonzero(self.components == k - 1).max(initial=-1)) if len(exposure) else -1
 
-def weighted_sums(tree: Tree, gaussians: Gaussians, cutoff: float = EXACT_CUTOFF) -> Sums:
+
+def weighted_sums(tree: Tree, gaussians: Gaussians, cutoff: float = EXACT_CUTOFF, exposure: Floats = EVEN) -> Sums:
     k, d = gaussians.means.shape
 
     def add_up(part: _Subtree) -> Sums:
         own = np.zeros((len(part.components), d + 1, d + 1))
-        return Sums(*_walk(tree, part.root, part.gaussians, cutoff, _scratch(len(own), d), own, _NO_SHARES), own)
+        scratch, exposed = _scratch(len(own), d), part.exposed(k, exposure)
+        return Sums(*_walk(tree, part.root, part.gaussians, exposed, exposure, cutoff, scratch, own, _NO_SHARES), own)
 
     if len(tree.points) <= _SMALL_PART:
         return add_up(_Subtree(0, np.arange(k), gaussians))
@@ -88,6 +97,7 @@ def map_shares(
     gaussians: Gaussians,
     most: int,
     cutoff: float = EXACT_CUTOFF,
+    exposure: Floats = EVEN,
 ) -> list[np.ndarray]:
     """The arrays that `use` makes of the points' `most` largest shares, a run of points at a time."""
     k, d = gaussians.means.shape
@@ -95,7 +105,8 @@ def map_shares(
     def share_out(part: _Subtree) -> tuple[np.ndarray, ...]:
         rows = tree.order[tree.start[part.root] : tree.stop[part.root]]
         shares = Shares(np.zeros((len(rows), most), np.int64), np.zeros((len(rows), most)), np.empty(len(rows)), rows)
-        _walk(tree, part.root, part.gaussians, cutoff, _scratch(len(part.components), d), _NO_SUMS, shares)
+        scratch, exposed = _scratch(len(part.components), d), part.exposed(k, exposure)
+        _walk(tree, part.root, part.gaussians, exposed, exposure, cutoff, scratch, _NO_SUMS, shares)
         return use(shares._replace(components=part.components[shares.components]))
 
     parts = list(_parts(tree, gaussians, cutoff, 0, np.arange(k)))
@@ -118,9 +129,9 @@ def _parts(tree: Tree, gaussians: Gaussians, cutoff: float, node: int, component
 
 
 def _scratch(k: int, d: int) -> _EStepScratch:
-    rows = np.empty((d + k + 2, BLOCK))
+    rows = np.empty((d + k + 3, BLOCK))
     felt, levels = np.empty(k, np.int64), np.empty((MAX_DEPTH, 2), np.int64)
-    return _EStepScratch(np.arange(k), np.empty(k), felt, levels, rows[:d], rows[d:-2], rows[-2], rows[-1])
+    return _EStepScratch(np.arange(k), np.empty(k), felt, levels, rows[:d], rows[d:-3], rows[-3], rows[-2], rows[-1])
 
 
 @inline
@@ -160,7 +171,9 @@ def _prune(tree: Tree, node: int, gaussians: Gaussians, cutoff: float, active: I
 
 
 @inline
-def _evaluate(gaussians: Gaussians, scratch: _EStepScratch, count: int, width: int, axes: tuple[int, ...]) -> None:
+def _evaluate(
+    gaussians: Gaussians, exposed: int, scratch: _EStepScratch, count: int, width: int, axes: tuple[int, ...]
+) -> None:
     """Each active component's log-density at each point of the block, and the largest at each."""
     block, terms, largest = scratch.block, scratch.terms, scratch.largest
     for slot in range(count):
@@ -174,6 +187,8 @@ def _evaluate(gaussians: Gaussians, scratch: _EStepScratch, count: int, width: i
                     whitened += whitening[a, b] * (block[b, i] - mean[b])
                 term -= whitened * whitened / 2
             row[i] = term
+        for i in range(width if scratch.active[slot] == exposed else 0):
+            row[i] += scratch.exposure[i]
         for i in range(width):
             largest[i] = np.maximum(largest[i], row[i])  # `max` compiles to a masked store, which is slow.
 
@@ -248,6 +263,8 @@ def _walk(
     tree: Tree,
     root: int,
     gaussians: Gaussians,
+    exposed: int,
+    exposure: Floats,
     cutoff: float,
     scratch: _EStepScratch,
     sums: Floats,
@@ -272,7 +289,9 @@ def _walk(
             scratch.largest[i], scratch.totals[i] = -np.inf, 0.0
             for a in range(len(tree.axes)):
                 scratch.block[a, i] = tree.points[np.uint64(first + min(i, size - 1)), a]
-        _evaluate(gaussians, scratch, count, width, tree.axes)
+        for i in range(width if exposed >= 0 else 0):
+            scratch.exposure[i] = exposure[np.uint64(first + min(i, size - 1))]
+        _evaluate(gaussians, exposed, scratch, count, width, tree.axes)
         n_felt = _exponentiate(scratch, cutoff, count, width)
         if len(sums):
             likelihood, certainty = _accumulate(gaussians.means, scratch, n_felt, size, width, sums)

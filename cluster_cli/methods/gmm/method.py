@@ -1,6 +1,6 @@
 """The `gmm` method: choose a mixture on a sample, finish it on every galaxy, and label them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -35,7 +35,8 @@ from cluster_cli.methods.gmm.modes import Modes, merged_modes
 from cluster_cli.methods.gmm.search import Search
 from cluster_cli.methods.gmm.solution import Solution
 from cluster_cli.methods.survey import Tiles
-from cluster_cli.sky.field import Field
+from cluster_cli.sky.coverage import Coverage
+from cluster_cli.sky.field import Field, SkyField
 from cluster_cli.sky.footprint import MAX_HULL_DIMENSIONS, footprint
 from cluster_cli.sky.order import canonical_order, canonical_sample, canonical_tree
 
@@ -108,7 +109,7 @@ class GaussianMixture(Method):
         order = canonical_order(field.points)
         tree, sample = canonical_tree(field.points, order, BLOCK), field.take(order[spread_rows(n, self.sample_size)])
         del order
-        outcome = self.solve(sample, n, partial(weighted_sums, tree), seed)
+        outcome = self.solve(sample, n, partial(_expectation, tree), seed)
         solution = outcome.solution
         self._require_room(n, solution.fit.mixture.k)
         clustering = solution.clustering(tree)
@@ -136,11 +137,11 @@ class GaussianMixture(Method):
         require_distinct(sample.points, self.k_range[0])
         on_parts = tiles.indexed(_tree)
 
-        def expect(gaussians: Gaussians) -> Sums:
-            likelihoods, certainties, products = zip(*on_parts(partial(_sums, gaussians)), strict=True)
+        def expect(space: Space, gaussians: Gaussians) -> Sums:
+            likelihoods, certainties, products = zip(*on_parts(partial(_sums, space, gaussians)), strict=True)
             return Sums(sum(likelihoods), sum(certainties), np.asarray(sum(products)))
 
-        outcome = self.solve(sample, tiles.count, expect, seed)
+        outcome = self.solve(sample, tiles.count, lambda space: partial(expect, space), seed)
         assigned = tiles.assign(partial(_likeliest, outcome.solution))
         anyone = _likeliest(outcome.solution, sample.take(slice(1)))  # It has the centres and columns of them all.
         groups = replace(
@@ -164,12 +165,12 @@ class GaussianMixture(Method):
         least, most = self.k_range
         return min(max(GIVEN_K_ROWS, ROWS_PER_COMPONENT * most), SEARCH_ROWS) if least == most else SEARCH_ROWS
 
-    def solve(self, sample: Field, n: int, expect: Expectation, seed: int) -> Outcome:
+    def solve(self, sample: Field, n: int, expectation: Callable[[Space], Expectation], seed: int) -> Outcome:
         """Fit a catalog of `n` galaxies, given a `sample` of them and the E step over all of it."""
         with progress.task("Trying mixtures") as advance:
             search = self._search(sample, np.random.default_rng(seed), advance)
             best = search.winner()
-        space = search.space
+        space, expect = search.space, expectation(search.space)
         if self.bayesian:
             most = self.k_range[1] if self.k else min(best.k * 3 // 2 + 2, bayesian.MAX_COMPONENTS)
             moments, converged = bayesian.variational(sample.points, best.fit, most, seed)
@@ -186,7 +187,7 @@ class GaussianMixture(Method):
         modes, groups = Modes.of(mixture, sample.points), np.arange(mixture.k)
         if merged:
             groups = merged_modes(modes, mixture) if self._finds_clusters(sample) else modes.of_component
-        solution = Solution(fit, collapsed, modes, merged, groups)
+        solution = Solution(space, fit, collapsed, modes, merged, groups)
         freedom = space.degrees_of_freedom(mixture.model, mixture.k)
         parameters = {
             "k": mixture.k,
@@ -271,8 +272,12 @@ def _tree(field: Field) -> Tree:
     return build_tree(field.points, BLOCK)
 
 
-def _sums(gaussians: Gaussians, tree: Tree) -> Sums:
-    return weighted_sums(tree, gaussians)
+def _expectation(tree: Tree, space: Space) -> Expectation:
+    return partial(weighted_sums, tree, exposure=space.log_exposure(tree.points))
+
+
+def _sums(space: Space, gaussians: Gaussians, tree: Tree) -> Sums:
+    return _expectation(tree, space)(gaussians)
 
 
 def _likeliest(solution: Solution, field: Field) -> Clustering:
@@ -280,7 +285,9 @@ def _likeliest(solution: Solution, field: Field) -> Clustering:
 
 
 def _with_background(space: Space, field: Field) -> Space:
+    if isinstance(field, SkyField):
+        coverage, has_line_of_sight = Coverage.of(field), field.line_of_sight_scale is not None
+        return replace(space, volume=coverage.volume, has_line_of_sight=has_line_of_sight, exposure=coverage.exposure)
     if field.points.shape[1] > MAX_HULL_DIMENSIONS:
         return replace(space, volume=float(np.ptp(field.points, axis=0).prod()))
-    has_line_of_sight = field.line_of_sight_scale is not None
-    return replace(space, volume=footprint(field).volume, has_line_of_sight=has_line_of_sight)
+    return replace(space, volume=footprint(field).volume)

@@ -13,7 +13,8 @@ from cluster_cli.arrays import Bools, Floats
 from cluster_cli.methods.gmm.constants import SIGMA_FLOOR
 from cluster_cli.methods.gmm.covariance import constrained
 from cluster_cli.methods.gmm.curvature import lifted, unrolled
-from cluster_cli.methods.gmm.expectation import Gaussians
+from cluster_cli.methods.gmm.expectation import EVEN, Gaussians
+from cluster_cli.sky.coverage import Exposure
 
 # Volume, shape and orientation, each Equal among the components, Variable or the Identity. mclust's order.
 MODELS = ("EII", "VII", "EEI", "VEI", "EVI", "VVI", "EEE", "VEE", "EVE", "VVE", "EEV", "VEV", "EVV", "VVV")
@@ -42,6 +43,7 @@ class Space:
     volume: float | None = None  # over which the background is spread, if there is one
     has_line_of_sight: bool = False  # a last coordinate, in which the background is Gaussian, not uniform
     flatness: float = 0.0  # of the data themselves, as when they are collinear
+    exposure: Exposure | None = None  # which the background follows, and by which its volume is weighted
 
     @classmethod
     def of(cls, points: Floats, is_curved: bool = False, one_unit: bool = True) -> "Space":
@@ -60,6 +62,9 @@ class Space:
     def dimensions(self) -> int:
         """The directions in which a galaxy is free to move."""
         return len(self.floor) - self.is_curved
+
+    def log_exposure(self, points: Floats) -> Floats:
+        return EVEN if self.exposure is None else np.log(self.exposure.at(points))
 
     def maximise(self, model: str, moments: Floats) -> Mixture:
         k = len(moments) - self.has_background
@@ -94,6 +99,7 @@ class Space:
         copies = {"I": 0, "E": min(k, 1), "V": k}
         factors = zip(model, (1, d - 1, d * (d - 1) // 2), strict=True)
         background = 2 * self.has_background + 2 * self.has_line_of_sight
+        background += 3 * self.exposure.depth.n_steps if self.exposure else 0
         return k - 1 + k * d + sum(copies[kind] * size for kind, size in factors) + background
 
 

@@ -49,9 +49,11 @@ class BirthSites:
         sound = alone.flatness <= space.flatness
         return cls(start[sound], stop[sound], moments[sound], log_density[sound])
 
-    def grown(self, tree: Tree, fit: MixtureFit, count: int, rng: np.random.Generator) -> Floats:
+    def grown(self, tree: Tree, exposure: Floats, fit: MixtureFit, count: int, rng: np.random.Generator) -> Floats:
         """The fit's moments with up to `count` more components, on sites that share no galaxies."""
-        (log_density,) = map_shares(lambda shares: (shares.log_density,), tree, fit.mixture.gaussians, 0, ROUGH_CUTOFF)
+        (log_density,) = map_shares(
+            lambda shares: (shares.log_density,), tree, fit.mixture.gaussians, 0, ROUGH_CUTOFF, exposure
+        )
         running, sizes = np.append(0, np.cumsum(log_density)), self.stop - self.start
         excess = np.clip(self.log_density - (running[self.stop] - running[self.start]) / sizes, -5, 50)
         # The Poisson likelihood ratio of the excess, blurred so that a site that has failed can be passed over.
@@ -92,9 +94,9 @@ class Merges:
     costs: Floats  # the log-likelihood that each would lose, before EM wins some of it back
 
     @classmethod
-    def of(cls, tree: Tree, space: Space, fit: MixtureFit) -> "Merges":
+    def of(cls, tree: Tree, exposure: Floats, space: Space, fit: MixtureFit) -> "Merges":
         k = fit.mixture.k
-        pairs, overlaps = _overlaps(tree, space, fit)
+        pairs, overlaps = _overlaps(tree, exposure, space, fit)
         moments = _pooled(fit.moments[pairs[:, 0]], fit.moments[pairs[:, 1]])
         costs = overlaps + _classification_costs(space, fit, pairs, moments)
 
@@ -136,7 +138,7 @@ def _mean_log_density(log_peaks: Floats, space: Space) -> Floats:
     return log_peaks - (space.dimensions - space.flatness) / 2
 
 
-def _overlaps(tree: Tree, space: Space, fit: MixtureFit) -> tuple[Ints, Floats]:
+def _overlaps(tree: Tree, exposure: Floats, space: Space, fit: MixtureFit) -> tuple[Ints, Floats]:
     """The pairs that compete for galaxies, and the entropy of the galaxies' choice between the two."""
     size = len(fit.moments)
     first, second = np.array(list(combinations(range(CONTENDERS), 2))).T
@@ -148,7 +150,7 @@ def _overlaps(tree: Tree, space: Space, fit: MixtureFit) -> tuple[Ints, Floats]:
         codes = np.minimum(a, b) * size + np.maximum(a, b)
         return _summed(codes, p * np.log1p(q / p) + q * np.log1p(p / q))
 
-    codes, overlaps = map_shares(entropies, tree, fit.mixture.gaussians, CONTENDERS, ROUGH_CUTOFF)
+    codes, overlaps = map_shares(entropies, tree, fit.mixture.gaussians, CONTENDERS, ROUGH_CUTOFF, exposure)
     # Components that stand apart are paired with those next to them in a tree, and all with the background.
     k = fit.mixture.k
     order = build_tree(fit.mixture.gaussians.means[:k] / np.sqrt(space.floor), 1).order

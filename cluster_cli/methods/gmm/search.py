@@ -43,7 +43,8 @@ class Search:
         self.effort = next(effort for effort in EFFORTS if size <= effort.galaxies)
         self.tolerance = self.effort.tolerance * self.n
         self.tree = build_tree(points, SITE_LEAF)
-        self.expect = partial(weighted_sums, self.tree, cutoff=ROUGH_CUTOFF)
+        self.exposure = space.log_exposure(self.tree.points)
+        self.expect = partial(weighted_sums, self.tree, cutoff=ROUGH_CUTOFF, exposure=self.exposure)
         self.duplicates = Duplicates.of(points, space.floor)
         self.whole = moments_of(points)
         self.pilot = min(grid.models, key=lambda model: (*PILOT_MODELS, model).index(model))
@@ -140,7 +141,7 @@ class Search:
         """Merge until K is in range and the criterion has stopped rising."""
         grid = self.grid
         while cell and cell.k > grid.least:
-            merges = Merges.of(self.tree, self.space, cell.fit)
+            merges = Merges.of(self.tree, self.exposure, self.space, cell.fit)
             saved = cell.degrees_of_freedom - self.space.degrees_of_freedom(cell.model, cell.k - 1)
             worthwhile = int(np.count_nonzero(2 * merges.costs < saved * np.log(self.n)))
             surplus = cell.k - grid.most  # Half of it goes at a time, or all if that is a small part of K.
@@ -154,7 +155,9 @@ class Search:
         if cell := self.grid.best(model):
             self.climb(cell)
         while cell and cell.k > self.grid.least:
-            lower = self.settle(model, Merges.of(self.tree, self.space, cell.fit).made(self.stride(cell.k)))
+            lower = self.settle(
+                model, Merges.of(self.tree, self.exposure, self.space, cell.fit).made(self.stride(cell.k))
+            )
             cell = lower and self.grid.found.get((lower.k, model))
 
     def split_and_merge(self, model: str) -> None:
@@ -168,7 +171,7 @@ class Search:
         if by_splitting and cell.k:
             start = split(cell.fit, count, self.rng)
         else:
-            start = self.sites.grown(self.tree, cell.fit, count, self.rng)
+            start = self.sites.grown(self.tree, self.exposure, cell.fit, count, self.rng)
         return self.settle(cell.model, start, hasty=not self.every_k and self.n > SMALL_CATALOG) or cell
 
     # At one K

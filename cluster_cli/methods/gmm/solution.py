@@ -11,6 +11,7 @@ from cluster_cli.methods.clustering import Clustering, position_columns
 from cluster_cli.methods.gmm.constants import POOLED
 from cluster_cli.methods.gmm.em import MixtureFit
 from cluster_cli.methods.gmm.expectation import Shares, map_shares
+from cluster_cli.methods.gmm.mixture import Space
 from cluster_cli.methods.gmm.modes import Modes
 from cluster_cli.sky.field import Field, SkyField
 from cluster_cli.sky.sphere import east_north
@@ -20,6 +21,7 @@ from cluster_cli.sky.sphere import east_north
 class Solution:
     """Groups are the clusters before they are ranked: the components, or the modes if those are `merged`."""
 
+    space: Space
     fit: MixtureFit
     collapsed: Bools
     modes: Modes
@@ -43,7 +45,8 @@ class Solution:
             membership[shares.rows] = np.minimum(chances[best[0], chances.argmax(axis=1)], 1)
             return ()
 
-        map_shares(choose, tree, mixture.gaussians, POOLED if is_joined.any() else 2)
+        exposure = self.space.log_exposure(tree.points)
+        map_shares(choose, tree, mixture.gaussians, POOLED if is_joined.any() else 2, exposure=exposure)
         centres = self.modes.points if self.merged else mixture.gaussians.means[: mixture.k]
         weights = np.bincount(self.groups, mixture.weights[: mixture.k], len(centres))
         return Clustering(
@@ -95,7 +98,7 @@ class Solution:
             dense[shares.components[felt], shares.rows[felt[0]]] = shares.responsibilities[felt]
             return ()
 
-        map_shares(spread, tree, gaussians, len(dense))
+        map_shares(spread, tree, gaussians, len(dense), exposure=self.space.log_exposure(tree.points))
         return dense
 
     def responsibility_columns(self, responsibilities: Floats, ranked_groups: Ints) -> Columns:

@@ -16,7 +16,7 @@ from cluster_cli.methods.meanshift.basins import ascend, find_basins
 from cluster_cli.methods.meanshift.constants import EXACT_UP_TO, KERNELS, MAX_STEPS, SAMPLE
 from cluster_cli.methods.meanshift.coverage import SHARES, Coverage
 from cluster_cli.methods.meanshift.kde import Smoothing
-from cluster_cli.methods.meanshift.scale import WholeCatalog, automatic_bandwidth, field_size
+from cluster_cli.methods.meanshift.scale import Extent, WholeCatalog, automatic_bandwidth
 from cluster_cli.methods.meanshift.tiles import ascend_in_tiles, count_in_tiles
 from cluster_cli.methods.survey import OVERVIEW, Tiles
 from cluster_cli.sky.field import Field
@@ -117,16 +117,17 @@ class MeanShift(Method):
     def _by_scale(self, field: Field, whole: WholeCatalog) -> BandwidthChoice:
         # A ball of radius sqrt(d + 2) has the variance of a unit Gaussian.
         widening = np.sqrt(field.points.shape[1] - field.is_curved + 2) if self.kernel == "flat" else 1
-        if bandwidth := automatic_bandwidth(field, whole):
+        extent = Extent.of(field)
+        if bandwidth := automatic_bandwidth(field, extent, whole):
             return BandwidthChoice(float(widening * bandwidth))
         note = "No scale of clustering stands out, so the bandwidth follows the field's size; see --bandwidth."
-        return BandwidthChoice(float(widening * field_size(field) / 2), notes=(note,))
+        return BandwidthChoice(float(widening * extent.size / 2), notes=(note,))
 
     def _by_coverage(self, field: Field) -> BandwidthChoice:
         coverage = Coverage.of(field, SHARES * _ranges(field.points).max(), self.kernel)
         if coverage.best is not None:
             return BandwidthChoice(coverage.best, coverage.columns(field))
-        automatic = self._by_scale(field, WholeCatalog.of(field.points))
+        automatic = self._by_scale(canonical_sample(field, SAMPLE), WholeCatalog.of(field.points))
         note = "The coverage curve has no bend to choose, so the automatic bandwidth is used."
         return BandwidthChoice(automatic.bandwidth, coverage.columns(field), (note, *automatic.notes))
 

@@ -17,10 +17,10 @@ from cluster_cli.methods.meanshift.constants import (
     LEAST_SHARE,
     OCTAVES,
     PAIR_CENTRES,
-    SAMPLE,
 )
 from cluster_cli.methods.meanshift.pair_counts import BINS_PER_OCTAVE, PairCounter
-from cluster_cli.sky.field import Field
+from cluster_cli.sky.coverage import Coverage
+from cluster_cli.sky.field import Field, SkyField
 
 
 @dataclass(frozen=True)
@@ -35,26 +35,46 @@ class WholeCatalog:
         return cls(len(points), lambda counter: counter.count_around(points))
 
 
-def field_size(field: Field) -> float:
-    """The galaxies' root mean square distance from their mean, or 1 if they coincide."""
-    sample = _spread(field.points, SAMPLE)
-    return float(np.linalg.norm((sample - sample[0]).std(axis=0))) or 1.0
+@dataclass(frozen=True)
+class Extent:
+    """How far the galaxies spread within a piece of the survey, of which there may be several."""
+
+    variances: Floats  # along the principal axes
+
+    @classmethod
+    def of(cls, field: Field) -> "Extent":
+        pieces = Coverage.of(field).pieces if isinstance(field, SkyField) else [field]
+        variances = []
+        for piece in pieces:
+            covariance = np.atleast_2d(np.cov((piece.points - piece.points[0]).T, bias=True))
+            variances.append(np.linalg.eigvalsh(covariance).clip(0))
+        return cls(np.average(variances, axis=0, weights=[len(piece.points) for piece in pieces]))
+
+    @property
+    def size(self) -> float:
+        """The galaxies' root mean square distance from their piece's mean, or 1 if they coincide."""
+        return float(np.sqrt(self.variances.sum())) or 1.0
+
+    def dimensions(self, widths: Floats, curved: bool) -> Floats:
+        """How many the field fills at each width: a strip is a line to a hat wider than itself."""
+        variances = self.variances[int(curved) :, None]
+        return np.asarray(np.maximum(np.sum(variances / (variances + widths**2), axis=0), 1))
 
 
-def automatic_bandwidth(field: Field, whole: WholeCatalog) -> float | None:
+def automatic_bandwidth(field: Field, extent: Extent, whole: WholeCatalog) -> float | None:
     """The Gaussian bandwidth that suits the clusters, as a distance between points; None if none stands out.
 
-    `field` holds the whole catalog, or just its rows `spread_rows(n, SAMPLE)`.
+    `field` is the `canonical_sample` of the whole.
     """
-    sample, size = _spread(field.points, SAMPLE), field_size(field)
-    places = _spread(sample, PAIR_CENTRES)
+    sample, size = field.points, extent.size
+    places = np.ascontiguousarray(sample[spread_rows(len(sample), PAIR_CENTRES)])
     radii = size * 2 ** np.arange(-OCTAVES, 4, 1 / BINS_PER_OCTAVE)
     counts, variances = _neighbours(places, radii, sample, whole)
     rounding = 0.0 if field.is_sky else _rounding(places)
     widths = radii[(radii >= max(radii[counts.any(axis=0).argmax()], rounding)) & (radii <= 2 * size)]
 
     u = (radii[:, None] / widths) ** 2
-    dimensions = _dimensions(places, widths, field.is_curved)
+    dimensions = extent.dimensions(widths, field.is_curved)
     bell = np.exp(-u / 2, where=u < 100, out=np.zeros_like(u))
     hat = (dimensions - u) * bell
     weight, excess = counts @ bell, counts @ hat
@@ -76,10 +96,6 @@ def automatic_bandwidth(field: Field, whole: WholeCatalog) -> float | None:
     return float(width / 2 * (1 + field_share / 2))
 
 
-def _spread(points: Floats, most: int) -> Floats:
-    return np.ascontiguousarray(points[spread_rows(len(points), most)])
-
-
 def _neighbours(places: Floats, radii: Floats, sample: Floats, whole: WholeCatalog) -> tuple[Floats, Floats]:
     """The number of other galaxies at each radius from each place, and the variance of that number."""
     counts = PairCounter(places, radii, np.full(len(places), np.inf), blur=1.3).count_around(sample)
@@ -94,13 +110,6 @@ def _neighbours(places: Floats, radii: Floats, sample: Floats, whole: WholeCatal
     variances *= counts[:, :1]
     counts[:, 0] = variances[:, 0] = 0
     return counts, variances
-
-
-def _dimensions(sample: Floats, widths: Floats, curved: bool) -> Floats:
-    """How many dimensions the field fills at each width: a strip is a line to a hat wider than itself."""
-    offsets = sample - sample.mean(axis=0)
-    variances = np.linalg.eigvalsh(offsets.T @ offsets / len(sample))[int(curved) :, None].clip(0)
-    return np.asarray(np.maximum(np.sum(variances / (variances + widths**2), axis=0), 1))
 
 
 def _discoveries(sigmas: Floats) -> Bools:

@@ -1,5 +1,6 @@
 """The default cut: at the saddles between real density peaks, and where a cluster fades into the field."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,20 +23,20 @@ from cluster_cli.methods.mst.constants import (
 from cluster_cli.methods.mst.short_edges import ascending
 from cluster_cli.methods.mst.spacing import LANES, mean_square_spacing
 from cluster_cli.methods.mst.watershed import watershed
-from cluster_cli.sky.field import Field
+from cluster_cli.sky.coverage import Coverage
+from cluster_cli.sky.field import Field, SkyField
 
 
 def adaptive_cut(field: Field, ends: RowNumbers, lengths: Floats) -> Ints:
     """Each galaxy's cluster, or FIELD_GALAXY. Some numbers go unused."""
     if not lengths.any():
         return np.zeros(len(field.points), np.int64)
-    has_line_of_sight = field.line_of_sight_scale is not None
     is_repeat = _repeats(ends, lengths)
     if is_repeat.mean() <= HARMLESS_REPEATS:
-        return _TreeDensity.of(field.points, has_line_of_sight, ends, lengths).clusters()
+        return _TreeDensity.of(field, ends, lengths).clusters()
     sites = connected_components(len(field.points), ends, is_repeat).astype(ends.dtype)
-    once = field.points[np.unique(sites, return_index=True)[1]]
-    return _TreeDensity.of(once, has_line_of_sight, sites[ends[~is_repeat]], lengths[~is_repeat]).clusters()[sites]
+    once = field.take(np.unique(sites, return_index=True)[1])
+    return _TreeDensity.of(once, sites[ends[~is_repeat]], lengths[~is_repeat]).clusters()[sites]
 
 
 @dataclass(frozen=True)
@@ -47,21 +48,24 @@ class _TreeDensity:
     ends: RowNumbers
     levels: Floats
     falling: RowNumbers  # the edges, densest first
+    coverage: Coverage | None  # on the sky
 
     @classmethod
-    def of(cls, points: Floats, has_line_of_sight: bool, ends: RowNumbers, lengths: Floats) -> "_TreeDensity":
-        least = CLOSEST * np.median(lengths[lengths > 0])
+    def of(cls, field: Field, ends: RowNumbers, lengths: Floats) -> "_TreeDensity":
+        points, least = field.points, CLOSEST * np.median(lengths[lengths > 0])
         density, dimensions = _spacing(points)
         density = -dimensions * np.log(np.maximum(density, least))
         levels = -dimensions * np.log(np.maximum(lengths, least))
-        if has_line_of_sight:
-            _discount_selection(points[:, -1], density, ends, levels)
+        coverage = Coverage.of(field) if isinstance(field, SkyField) else None
+        for expected in _selection(field, coverage):
+            density -= expected
+            levels -= (expected[ends[:, 0]] + expected[ends[:, 1]]) / 2
         # An edge that is longer than the spacing at either end crosses a gap emptier than both.
         for end in ends.T:
             np.minimum(levels, density[end], out=levels)
         # Edges down to the same galaxy share its level; the shorter goes first, whatever the order of the rows.
         by_length = ascending(lengths).astype(ends.dtype)
-        return cls(points, density, ends, levels, by_length[ascending(levels.max() - levels[by_length])])
+        return cls(points, density, ends, levels, by_length[ascending(levels.max() - levels[by_length])], coverage)
 
     def clusters(self) -> Ints:
         """The first pass finds the plain clusters, whose typical size then helps to judge the doubtful ones."""
@@ -85,6 +89,8 @@ class _TreeDensity:
         if not len(edges):
             return background, edges, basins
         ends, levels = self.ends[edges], self.levels[edges]
+        if self.coverage:  # Between two pieces of a survey the sky is not empty, but unseen.
+            levels[self.coverage.are_apart(self.points[ends])] = background - LOW_SADDLE_OFFSET
         # Where there is no field, no galaxies sample the emptiness between clusters. The lowest saddles do.
         if _surroundings(levels) < background - np.log(MEMBER_OVERDENSITY):
             background = float(_surroundings(levels))
@@ -129,14 +135,17 @@ def _surroundings_at(places: Floats, saddle_points: Floats, saddle_levels: Float
     return np.concatenate(map_chunks(around, len(places), 4096))
 
 
-def _discount_selection(line_of_sight: Floats, density: Floats, ends: RowNumbers, levels: Floats) -> None:
-    """Make densities relative to the survey's broad n(z), whose hump would pass for a cluster."""
+def _selection(field: Field, coverage: Coverage | None) -> Iterator[Floats]:
+    """Terms of the survey's own density, whose deep parts and whose hump in n(z) would pass for clusters."""
+    if coverage and coverage.exposure:
+        yield np.log(coverage.exposure.at(field.points))
+    if field.line_of_sight_scale is None:
+        return
+    line_of_sight = field.points[:, -1]
     edges = np.unique(np.quantile(line_of_sight, [0, 0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 1]))
     if len(edges) > 1:
         counts = np.maximum(np.histogram(line_of_sight, edges)[0], 1)
-        expected = np.interp(line_of_sight, (edges[1:] + edges[:-1]) / 2, np.log(counts / np.diff(edges)))
-        density -= expected
-        levels -= (expected[ends[:, 0]] + expected[ends[:, 1]]) / 2
+        yield np.interp(line_of_sight, (edges[1:] + edges[:-1]) / 2, np.log(counts / np.diff(edges)))
 
 
 def _spacing(points: Floats) -> tuple[Floats, float]:

@@ -20,6 +20,12 @@ def grid_of_blobs(side, members=25):
     return np.random.default_rng(0).normal(np.repeat(centres, members, axis=0))
 
 
+def median_k(field, **settings):
+    """Along a plateau the pick varies with the seed. A curve that still rises counts at its end."""
+    curves = [Gap(**settings).curve(field, seed) for seed in range(5)]
+    return np.median([curve.pick(None) or curve.k[-1] for curve in curves])
+
+
 def chosen_k(field, **settings):
     return Gap(**settings).curve(field, 0).pick(settings.get("rule"))
 
@@ -112,13 +118,13 @@ def test_on_the_sphere_a_ring_is_an_outline_and_clumps_are_clusters():
 
 def test_a_real_field():
     table = np.load(real_catalog("truth/des_field.npy"))
-    assert 18 <= chosen_k(SkyField.of(table["RA"], table["DEC"])) <= 36
+    assert 18 <= median_k(SkyField.of(table["RA"], table["DEC"])) <= 36
 
 
 @pytest.mark.parametrize(("richness", "radius"), [((4, 30), 0.15), ((200, 3000), 15.0)])
 def test_mocks_of_other_sizes(richness, radius):
     mock = mock_catalog(MockSettings(field_fraction=0, richness=richness, radius=radius))
-    assert 15 <= chosen_k(SkyField.of(mock.ra, mock.dec), references=6) <= 36
+    assert 15 <= median_k(SkyField.of(mock.ra, mock.dec), references=6) <= 36
 
 
 def test_command_writes_the_curve(run, tmp_path):
@@ -129,3 +135,27 @@ def test_command_writes_the_curve(run, tmp_path):
     assert list(curve["K"]) == list(range(1, 9))
     assert "global-se" in curve["RULES"][3]
     assert len(Table.read(tmp_path / "ruspini.gap.summary.ecsv")) == 4
+
+
+@pytest.mark.parametrize(
+    ("gap", "plausible"),
+    [
+        ([0.0, 0.2, 1.0, 0.5, 0.4], (3, 3)),
+        ([0.0, 0.7, 0.95, 1.0, 0.6, 0.7, 0.65], (2, 6)),
+        ([0.0, 1.0, 0.95, 0.9, 0.92], (2, None)),
+    ],
+)
+def test_the_range_holds_every_k_that_is_as_good_within_the_errors(gap, plausible):
+    spread = np.full(len(gap), 0.1 / np.sqrt(1.5))  # The error is 0.1, and twice that of a difference 0.28.
+    curve = Curve(np.arange(1, len(gap) + 1), -np.array(gap), np.array([spread, -spread]))
+    assert curve.plausible("global-se") == plausible
+
+
+def test_the_range_is_told_and_recorded(run, tmp_path):
+    Table(grid_of_blobs(3), names=["x", "y"]).write(tmp_path / "blobs.fits")
+    command = "gap", "blobs.fits", "--columns", "x,y", "--k-max", 25
+    parameters = json.loads(run(*command, "--json").stdout)["parameters"]
+    least, most = parameters["k_range"]
+    assert least <= parameters["k"] == 9 < most
+    assert f"between {least} and {most}" in run(*command, "--overwrite").stderr
+    assert "k_range" in (tmp_path / "blobs.gap.summary.ecsv").read_text()

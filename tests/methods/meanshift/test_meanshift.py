@@ -7,7 +7,6 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 from sklearn.cluster import MeanShift as SklearnMeanShift
 
-from cluster_cli.arrays import spread_rows
 from cluster_cli.errors import ClusterError, UsageError
 from cluster_cli.methods.meanshift import MeanShift, basins, dense_cells, density, scale, tracks
 from cluster_cli.methods.meanshift.ascent import Ascent
@@ -17,6 +16,7 @@ from cluster_cli.methods.meanshift.kde import KernelDensity, Smoothing
 from cluster_cli.report.scores import score
 from cluster_cli.sky.field import SkyField, TableField
 from cluster_cli.sky.mock import MockSettings, mock_catalog
+from cluster_cli.sky.order import canonical_sample
 from tests.support import DATA, classic, partition, real_catalog
 
 KERNELS = ["gaussian", "flat"]
@@ -218,10 +218,10 @@ def test_the_default_on_plain_blobs(groups, members, copies):
 def test_the_default_is_the_same_from_a_sample_and_counts_over_parts(monkeypatch):
     field, _ = mock(galaxies=20_000)
     unthinned = MeanShift().choose(field).bandwidth
-    monkeypatch.setattr(scale, "SAMPLE", 2000)
+    monkeypatch.setattr("cluster_cli.methods.meanshift.method.SAMPLE", 2000)
     parts = np.array_split(field.points, 3)
     whole = scale.WholeCatalog(20_000, lambda counter: sum(counter.count_around(part) for part in parts))
-    sample = SkyField(field.points[spread_rows(20_000, 2000)], field.projection)
+    sample = canonical_sample(field, 2000)
     assert MeanShift().choose(sample, whole) == MeanShift().choose(field)
     assert MeanShift().choose(field).bandwidth == pytest.approx(unthinned, rel=0.15)
 
