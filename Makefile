@@ -20,7 +20,7 @@ bench: .venv/has-peers
 	$(BIN)/python -m benchmarks.speed $(ONLY)
 
 accuracy: .venv/has-peers
-	$(BIN)/python -m benchmarks.accuracy
+	$(BIN)/python -m benchmarks.accuracy $(PARTS)
 
 # Rewrites docs/commands.md from --help.
 reference: .venv/has-dev

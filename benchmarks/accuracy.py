@@ -1,182 +1,38 @@
-"""`find` with no options, beside peers that are tuned against the truth: python -m benchmarks.accuracy"""
+"""How right `find` is: python -m benchmarks.accuracy [PART...]"""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from itertools import product
+import sys
+from functools import partial
 
-import numpy as np
-from astropy.io import fits
-from sklearn.cluster import HDBSCAN, MeanShift
+from benchmarks.accuracy_flaws import print_errors, print_flaws, print_window
+from benchmarks.accuracy_peers import print_false_clusters, print_targets, print_variations
+from benchmarks.accuracy_real import print_real
+from benchmarks.accuracy_unseen import print_unseen
+from benchmarks.harness import Skipped
+from benchmarks.sweep import print_sweep
 
-from benchmarks.harness import Skipped, real_catalog
-from cluster_cli.methods.clustering import Clustering
-from cluster_cli.methods.find import Finder
-from cluster_cli.methods.fof import FriendsOfFriends
-from cluster_cli.report.scores import score
-from cluster_cli.sky.cosmology import Cosmology
-from cluster_cli.sky.field import SkyField
-from cluster_cli.sky.footprint import sky_area
-from cluster_cli.sky.mock import MockSettings, mock_catalog
-from cluster_cli.sky.sphere import ra_dec
-from tests.support import is_in_own_cluster
-
-PEER_SEEDS, OWN_SEEDS, UNIFORM_SEEDS = 5, 5, 20
-Trials = Iterator[tuple[str, np.ndarray]]  # a peer's settings and labels
-
-
-@dataclass(frozen=True)
-class Catalog:
-    field: SkyField
-    truth: np.ndarray
-    min_members: int = 1
-
-
-def mocks(seeds: int, use_z: bool = True, **settings: object) -> list[Catalog]:
-    drawn = [mock_catalog(MockSettings(seed=seed, **settings)) for seed in range(seeds)]
-    return [Catalog(SkyField.of(mock.ra, mock.dec, mock.z if use_z else None), mock.truth) for mock in drawn]
-
-
-def des() -> list[Catalog]:
-    table = np.load(real_catalog("truth/des_field.npy"))
-    return [Catalog(SkyField.of(table["RA"], table["DEC"]), table["MEM_MATCH_ID"].astype(int))]
-
-
-def eco() -> list[Catalog]:
-    table = fits.getdata(real_catalog("truth/eco_mock.fits"))
-    return [Catalog(SkyField.of(table["RA"], table["DEC"], table["Z"].astype(float)), table["HALO_ID"].astype(int), 5)]
-
-
-def spaces(field: SkyField) -> Iterator[tuple[str, np.ndarray]]:
-    """Positions alone, and with a line-of-sight coordinate at several scales."""
-    yield "no z", field.points
-    for scale in () if field.z is None else (0.9, 1.3, 2.0):
-        yield f"line of sight {scale} ln(1+z)", np.column_stack([field.points, scale * np.log1p(field.z)])
-
-
-def mean_shift(field: SkyField) -> Trials:
-    for (space, points), bandwidth in product(spaces(field), (0.04, 0.05)):
-        model = MeanShift(bandwidth=bandwidth, bin_seeding=True, min_bin_freq=2).fit(points)
-        is_near = np.linalg.norm(points - model.cluster_centers_[model.labels_], axis=1) <= bandwidth
-        yield f"mean shift, {space}, bandwidth {bandwidth}", model.labels_
-        for least in (15, 25, 40):
-            labels = Clustering(np.where(is_near, model.labels_, -1)).ranked(least).labels
-            yield f"mean shift, {space}, bandwidth {bandwidth}, {least} or more within it", labels
-
-
-def hdbscan(field: SkyField) -> Trials:
-    for (space, points), size in product(spaces(field), (7, 10, 14, 20)):
-        yield f"HDBSCAN, {space}, size {size}", HDBSCAN(min_cluster_size=size, copy=True).fit_predict(points)
-
-
-def nessie(field: SkyField) -> Trials:
-    try:
-        from nessie import FlatCosmology, RedshiftCatalog
-    except ModuleNotFoundError:
-        raise Skipped("no nessie-py") from None
-
-    # At h = 1 the extra 1/h in Nessie's lengths drops out.
-    at_unit_h = replace(field, cosmology=Cosmology("H0=100,Om0=0.3"))
-    density = FriendsOfFriends(area=sky_area(field.vectors)).calibrate(at_unit_h, len(field.z)).density
-    catalog = RedshiftCatalog(
-        *ra_dec(field.vectors), field.z, lambda z: density.spacing(z) ** -3, FlatCosmology(1, 0.3)
-    )
-    catalog.set_completeness()
-    for b0, r0 in product((0.06, 0.07, 0.08, 0.09, 0.1), (18, 22, 27, 32)):
-        catalog.run_fof(b0, r0)
-        yield f"Nessie, b0 {b0}, R {r0}", np.array(catalog.group_ids)
-
-
-def mean_scores(catalogs: list[Catalog], labellings: list[np.ndarray]) -> np.ndarray:
-    """F1, ARI and S."""
-    scores = [score(c.truth, labels, c.min_members) for c, labels in zip(catalogs, labellings, strict=True)]
-    return np.mean([(each.f1, each.ari, each.s) for each in scores], axis=0)
-
-
-def tuned(peer: Callable[[SkyField], Trials], catalogs: list[Catalog]) -> list[tuple[str, np.ndarray]]:
-    """The settings with the best mean F1, without redshifts and with them."""
-    runs = [dict(peer(catalog.field)) for catalog in catalogs]
-    scores = {setting: mean_scores(catalogs, [run[setting] for run in runs]) for setting in runs[0]}
-    kinds = [[setting for setting in scores if ("no z" in setting) == is_flat] for is_flat in (True, False)]
-    best = [max(kind, key=lambda setting: scores[setting][0]) for kind in kinds if kind]
-    return [(setting, scores[setting]) for setting in best]
-
-
-def found(catalogs: list[Catalog]) -> list[Clustering]:
-    return [Finder().fit(catalog.field, 0) for catalog in catalogs]
-
-
-def heading(*names: str) -> None:
-    print()
-    row(*names)
-    row(*["---"] * len(names))
-
-
-def row(*cells: object) -> None:
-    print("|", " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in cells), "|", flush=True)
-
-
-TARGETS = [
-    ("DES field, positions only", des, "F1 0.95, ARI 0.93", (mean_shift, hdbscan)),
-    ("Mocks, members only", lambda: mocks(PEER_SEEDS, field_fraction=0), "F1 0.95", (mean_shift, hdbscan)),
-    ("Mocks, 60% field", lambda: mocks(PEER_SEEDS), "F1 0.92", (mean_shift, hdbscan)),
-    ("ECO mock, haloes of 5 or more", eco, "F1 0.84, S 0.45", (nessie,)),
-]
-VARIATIONS = {
-    "60% field": {},
-    "The same from positions alone": {"use_z": False},
-    "90% field": {"field_fraction": 0.9},
-    "Spectroscopic, 100 groups of 5 to 100": {"z_error": 0.0001, "richness": (5, 100), "clusters": 100},
-    "10% outliers, 20% with no redshift, holes": {"outliers": 0.1, "missing": 0.2, "holes": 15},
-    "Ellipticity up to 0.8": {"ellipticity": 0.8},
-    "Ten times larger, at the pole": {"radius": 10.0, "dec": -90.0},
-    "Ten times smaller": {"radius": 0.1},
+PARTS = {
+    "peers": print_targets,
+    "mocks": print_variations,
+    "false": print_false_clusters,
+    "real": print_real,
+    "flaws": print_flaws,
+    "window": print_window,
+    "errors": print_errors,
+    "sweep": partial(print_sweep, first_seed=1000),  # Lower seeds are for mending the model.
+    "unseen": print_unseen,
 }
-UNIFORM = {
-    "1,920 galaxies with redshifts": {},
-    "The same from positions alone": {"use_z": False},
-    "200 galaxies with redshifts": {"galaxies": 200},
-    "5,000 positions, a fifth of the area in holes": {"use_z": False, "galaxies": 5000, "holes": 20},
-}
+USUAL_PARTS = [name for name in PARTS if name != "unseen"]  # What is looked at after every change is no longer unseen.
 
 
-def print_targets() -> None:
-    heading("Catalog", "Method", "F1", "ARI", "S")
-    for name, load, target, peers in TARGETS:
+def main(names: list[str]) -> None:
+    if unknown := [name for name in names if name not in PARTS]:
+        sys.exit(f"No part is named {unknown[0]}; choose from {', '.join(PARTS)}")
+    for name in names or USUAL_PARTS:
         try:
-            catalogs = load()
-            row(name, f"**find** (target: {target})", *mean_scores(catalogs, [c.labels for c in found(catalogs)]))
-            for peer in peers:
-                for setting, scores in tuned(peer, catalogs):
-                    row("", setting, *scores)
+            PARTS[name]()
         except Skipped as reason:
-            row(name, f"skipped: {reason}", "", "", "")
-
-
-def print_variations() -> None:
-    heading("Mocks", "F1", "ARI", "S")
-    claimed, is_right = [], []
-    for name, settings in VARIATIONS.items():
-        catalogs = mocks(OWN_SEEDS, **settings)
-        results = found(catalogs)
-        row(name, *mean_scores(catalogs, [result.labels for result in results]))
-        for catalog, result in zip(catalogs, results, strict=True):
-            claimed.append(result.membership[result.labels >= 0])
-            is_right.append(is_in_own_cluster(catalog.truth, result.labels)[result.labels >= 0])
-
-    heading("PMEM", "Galaxies", "Share that are members")
-    claimed, is_right = np.concatenate(claimed), np.concatenate(is_right)
-    for low, high in ((0.55, 0.65), (0.65, 0.75), (0.75, 0.85), (0.85, 0.95), (0.95, 1)):
-        within = (claimed > low) & (claimed <= high)
-        row(f"{low} to {high}", f"{within.sum():,}", is_right[within].mean())
-
-
-def print_false_clusters() -> None:
-    heading("Uniform fields", f"Clusters in {UNIFORM_SEEDS} fields (target: at most {UNIFORM_SEEDS // 5})")
-    for name, settings in UNIFORM.items():
-        row(name, sum(result.n_clusters for result in found(mocks(UNIFORM_SEEDS, field_fraction=1, **settings))))
+            print(f"\nSkipped {name}: {reason}")
 
 
 if __name__ == "__main__":
-    print_targets()
-    print_variations()
-    print_false_clusters()
+    main(sys.argv[1:])

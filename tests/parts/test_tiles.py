@@ -230,7 +230,7 @@ def test_tiles_are_widened_rather_than_countless(run, catalog, small_tasks, monk
 
 
 def test_find_on_tiles_agrees_with_one_piece(run, monkeypatch):
-    monkeypatch.setattr("cluster_cli.methods.find.LEARNING_GALAXIES", 2000)
+    monkeypatch.setattr("cluster_cli.methods.find.method.LEARNING_GALAXIES", 2000)
     mock_table(4000, size=(6, 0.3), ra=0.0, dec=0.0).write("strip.fits")
     (whole,) = facts_of(run("find", "strip.fits", "--json"))
     (tiled,) = facts_of(run("find", "strip.fits", "--json", "--out-dir", "parts", "--tile-size", 2, "--jobs", 1))
