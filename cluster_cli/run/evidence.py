@@ -20,6 +20,7 @@ from cluster_cli.run.receipts import Receipt
 from cluster_cli.run.request import Request
 
 _FIRST_VERSION = "0.1.0"
+_ROUNDING = 1e-9  # by which two versions may differ in one result
 _FIRST_SELECTION = ("ra", "dec", "z", "cz", "z_err", "hdu", "columns")
 
 
@@ -67,11 +68,14 @@ def differ_only_in_record(output: Path, draft: Path) -> bool:
         olds, news = read_tables(output), read_tables(draft)
         return (
             len(olds) == len(news)
-            and any(old.record and old.record != new.record for old, new in zip(olds, news, strict=True))
+            and any(
+                old.format == "npy" or (old.record and old.record != new.record)  # An array has no room for one.
+                for old, new in zip(olds, news, strict=True)
+            )
             and all(
                 {*old.names} <= {*new.names}
-                and _holds(new, ALL_ROWS, old, old.names)
-                and _holds(old, ALL_ROWS, new, [name if name in old.names else "" for name in new.names])
+                and _holds(new, ALL_ROWS, old, old.names, _ROUNDING)
+                and _holds(old, ALL_ROWS, new, [name if name in old.names else "" for name in new.names], _ROUNDING)
                 for old, new in zip(olds, news, strict=True)
             )
         )
@@ -106,7 +110,7 @@ def _has_run_columns(table: Catalog) -> bool:
     return table.names == tuple(column.name for column in runs_table(Column("FIELD", np.empty(1)), [{"input": ""}]))
 
 
-def _holds(table: Catalog, rows: slice, other: Catalog, names: Collection[str] = ()) -> bool:
+def _holds(table: Catalog, rows: slice, other: Catalog, names: Collection[str] = (), rounding: float = 0.0) -> bool:
     """Whether these rows have the other's numbers, in the columns of these `names` or else of the same places.
 
     A column whose name is given as empty is passed over.
@@ -130,6 +134,8 @@ def _holds(table: Catalog, rows: slice, other: Catalog, names: Collection[str] =
                 # Text holds a float32 in its shortest digits, and each format has its own blank.
                 stored = heading.dtype if heading.dtype.kind == "f" else float
                 is_same = np.isnan(wanted) | (wanted == found.astype(stored))
+                if rounding and heading.dtype.kind == "f":
+                    is_same |= np.isclose(wanted, found, rtol=rounding, atol=0)
             if not is_same.all():
                 return False
     return True

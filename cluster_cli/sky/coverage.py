@@ -1,62 +1,84 @@
-"""The share of a circle on the sky that a survey observed."""
+"""Where and how deeply a survey looked, for the methods that see only points."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from cluster_cli.arrays import Bools, Floats, spread_rows
-from cluster_cli.kernels.neighbours import nearest
-from cluster_cli.kernels.threads import map_chunks
-from cluster_cli.kernels.tree import Tree, build_tree
-from cluster_cli.sky.density import surface_density
-from cluster_cli.sky.field import Mask
-from cluster_cli.sky.sphere import east_north
-from cluster_cli.sky.window import Mesh, Window, padded
+from cluster_cli.sky.depth import Depth
+from cluster_cli.sky.field import Mask, SkyField
+from cluster_cli.sky.footprint import OUTLINE_SAMPLE, Region, footprint
+from cluster_cli.sky.pieces import Piece
+from cluster_cli.sky.projection import Projection
 
-# A sunflower's seeds, each of which stands for an equal part of the disc.
-_SEEDS = np.arange(55)
-_RADII, _BEARINGS = np.sqrt((_SEEDS + 0.5) / len(_SEEDS)), _SEEDS * np.pi * (3 - np.sqrt(5))
-_CIRCLES_AT_ONCE = 512
-_GAP_SAMPLE = 10_000  # more would show smaller holes, but slow every run
-
-
-def observed_shares(mask: Mask, centres: Floats, degrees: Floats) -> Floats:
-    """Of the circles of these radii around these unit vectors."""
-    shares = np.empty(len(centres))
-
-    def probe(start: int, stop: int) -> None:
-        east, north = east_north(middles := centres[start:stop, None])
-        angles = (np.radians(degrees[start:stop, None]) * _RADII)[..., None]
-        outwards = np.cos(_BEARINGS)[:, None] * north + np.sin(_BEARINGS)[:, None] * east
-        places = np.cos(angles) * middles + np.sin(angles) * outwards
-        shares[start:stop] = mask(places.reshape(-1, 3)).reshape(-1, len(_SEEDS)).mean(axis=1)
-
-    map_chunks(probe, len(centres), _CIRCLES_AT_ONCE)
-    return shares
+_PROBES = 50_000
+_LEAST_SHARE = 0.1  # A galaxy was seen, whatever a coarse mask says of its place.
 
 
 @dataclass(frozen=True)
-class Gaps:
-    """In place of a mask: the parts of the sky that are too empty to have been observed."""
+class Exposure:
+    """The density of field galaxies at each place, over a typical one. It is small, and can be pickled."""
 
-    window: Window
-    cells: Tree  # those that a gap touches
-    widths: Floats
+    projection: Projection
+    depth: Depth
+    mask: Mask | None
+    unit: float = 1.0
+
+    def at(self, points: Floats, least_share: float = _LEAST_SHARE) -> Floats:
+        vectors = self.projection.vectors(points)
+        shares = 1.0 if self.mask is None else np.maximum(self.mask(vectors), least_share)
+        return self.depth.at(vectors) * shares / self.unit
+
+
+@dataclass(frozen=True)
+class Coverage:
+    sample: SkyField
+    whole: Piece
 
     @classmethod
-    def among(cls, vectors: Floats, frame: Floats, field_share: float) -> "Gaps":
-        """Only field galaxies are bound to be everywhere, so the room between a member table's clusters is no gap."""
-        vectors = vectors[spread_rows(len(vectors), _GAP_SAMPLE)]
-        window = Mesh.around(vectors, frame).window(field_share * surface_density(vectors))
-        touched = window.shares < 1
-        touched[window.mesh.areas.argmax()] = True  # An index cannot be empty.
-        cells = build_tree(window.mesh.tree.points[touched])
-        return cls(window, cells, np.sqrt(window.mesh.areas[touched][cells.order]))
+    def of(cls, field: SkyField) -> "Coverage":
+        """The field is in canonical order."""
+        sample = field.take(spread_rows(len(field.points), OUTLINE_SAMPLE))
+        return cls(sample, Piece.of(sample))
 
-    def __call__(self, vectors: Floats) -> Floats:
-        return self.window.shares[self.window.cells_at(vectors)]
+    @property
+    def pieces(self) -> list[SkyField]:
+        return [self.sample.take(piece.rows) for piece in self.whole.leaves]
 
-    def are_near(self, centres: Floats, degrees: Floats) -> Bools:
-        """False for a circle that is clear of them all."""
-        distances, cells = nearest(self.cells, padded(centres), 1)
-        return np.asarray(distances[:, 0] < np.radians(degrees) + self.widths[cells[:, 0]])
+    def are_apart(self, pairs: Floats) -> Bools:
+        """Whether each pair of the field's points lies in two pieces."""
+        return self.whole.are_apart(*self.sample.projection.vectors(pairs).transpose(1, 0, 2))
+
+    @cached_property
+    def exposure(self) -> Exposure | None:
+        """None where it is the same everywhere."""
+        depth, mask = Depth.of(self.whole, self.sample.mask), self.sample.mask
+        if not depth.n_steps and mask is None:
+            return None
+        exposure = Exposure(self.sample.projection, depth, mask)
+        return replace(exposure, unit=float(np.median(exposure.at(self.sample.points))))
+
+    @cached_property
+    def region(self) -> Region:
+        corners = [footprint(piece).corners for piece in self.pieces]
+        return Region(np.concatenate(corners), self.sample.is_curved)
+
+    @property
+    def volume(self) -> float:
+        """The integral of the `exposure`, over square degrees."""
+        if self.exposure is None:
+            return self.region.volume
+        probes = self.region.sample(_PROBES, np.random.default_rng(0))
+        return self.region.volume * float(self.exposure.at(probes, 1 / _PROBES).mean())
+
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        """Unclustered galaxies, as the survey would have seen them."""
+        if self.exposure is None:
+            return self.region.sample(count, rng)
+        drawn, greatest = self.region.sample(0, rng), self.exposure.at(self.sample.points).max()
+        while len(drawn) < count:
+            points = self.region.sample(2 * count, rng)
+            is_seen = rng.random(len(points)) * greatest < self.exposure.at(points, 1 / _PROBES)
+            drawn = np.vstack([drawn, points[is_seen]])
+        return drawn[:count]

@@ -138,14 +138,15 @@ class TableField(_Field):
     def of(cls, values: Floats, names: tuple[str, ...] = (), scale: str = "none") -> "TableField":
         """`scale` is none, range or std. A constant column is left as it is."""
         values = np.asarray(values, dtype=np.float64)
+        rising = np.sort(values, axis=0)  # so that sums round alike for any order of the rows
         spread = np.ones(values.shape[1])
         if scale == "range":
             spread = np.ptp(values, axis=0)
         elif scale == "std" and len(values) > 1:
-            spread = values.std(axis=0, ddof=1)
+            spread = rising.std(axis=0, ddof=1)
         spread[spread == 0] = 1
         # Centred, so that sums of squares lose no digits to a large offset such as a Julian date.
-        offset = values.mean(axis=0)
+        offset = rising.mean(axis=0)
         names = names or tuple(f"col{number}" for number in range(1, len(spread) + 1))
         return cls(np.ascontiguousarray((values - offset) / spread), names, offset, spread)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cluster_cli.arrays import Floats, spread_rows
-from cluster_cli.sky.coverage import Gaps
+from cluster_cli.sky.circles import Gaps
 from cluster_cli.sky.field import SkyField
 from cluster_cli.sky.footprint import OUTLINE_SAMPLE, SkyMesh
 from cluster_cli.sky.projection import Projection

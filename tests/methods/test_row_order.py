@@ -42,15 +42,10 @@ def assert_order_has_no_say(run, table, words, shuffled_words=()):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-@pytest.mark.parametrize("options", ["", "--use-z"])
+@pytest.mark.parametrize("options", ["", "--use-z", "--columns RA,DEC --scale std"])
 def test_shuffled_rows_with_ties_and_repeats(run, command, options):
     table = mock_table(500, clusters=5, position_step=0.004, repeats=0.1, missing=0.05)
     assert_order_has_no_say(run, table, f"{command} {options}".split())
-
-
-@pytest.mark.parametrize("command", COMMANDS)
-def test_shuffled_rows_of_plain_columns(run, command):
-    assert_order_has_no_say(run, mock_table(500, clusters=5), f"{command} --columns RA,DEC --scale std".split())
 
 
 @pytest.mark.parametrize("command", COMMANDS[:4])
