@@ -55,3 +55,16 @@ def best_of_each(groups: Ints, merit: Floats | Ints) -> Ints:
     """For each distinct group in rising order, the first of its rows that has the greatest merit."""
     best_first = np.argsort(-merit, kind="stable")
     return best_first[np.unique(groups[best_first], return_index=True)[1]]
+
+
+def bilinear(table: Floats, rows: Floats, columns: Floats, x: Floats | float, y: Floats | float) -> Floats:
+    """Interpolates a table whose `rows` and `columns` stand at even steps. Beyond them it is constant."""
+
+    def cell(grid: Floats, values: Floats | float) -> tuple[Ints, Floats]:
+        place = np.clip((values - grid[0]) / (grid[1] - grid[0]), 0, len(grid) - 1)
+        below = np.fmin(place, len(grid) - 2).astype(np.int64)
+        return below, place - below
+
+    (row, down), (column, across) = cell(rows, x), cell(columns, y)
+    upper, lower = (table[at, column] * (1 - across) + table[at, column + 1] * across for at in (row, row + 1))
+    return np.asarray(upper * (1 - down) + lower * down)

@@ -67,14 +67,14 @@ def _table(name: str) -> Floats:
     key = name.lower(), MAX_REDSHIFT, len(_LOG_GRID)
     if stored := recall("cosmology", key):
         return np.frombuffer(stored, "<f8").reshape(2, -1)
-    model, z = _astropy_model(name), np.expm1(_LOG_GRID)
+    model, z = astropy_model(name), np.expm1(_LOG_GRID)
     distance_over_z = np.append(model.hubble_distance.value, model.comoving_distance(z[1:]).value / z[1:])
     table = np.array([model.H(z).value, distance_over_z])
     keep("cosmology", key, table.astype("<f8").tobytes())
     return table
 
 
-def _astropy_model(name: str) -> Any:
+def astropy_model(name: str) -> Any:
     from astropy import cosmology
 
     if (flat := _FLAT.fullmatch(name.replace(" ", ""))) and float(flat[1]) > 0:
