@@ -22,7 +22,8 @@ from cluster_cli.parts.stitching import side_by_side
 from cluster_cli.parts.tables import counted_notes, origins, runs_table
 from cluster_cli.parts.whole import Clustered, fit
 from cluster_cli.parts.workers import MANY_FIELDS, Failure, Workers
-from cluster_cli.report.summary import Summary, summarise
+from cluster_cli.report.summary import Summary, redshift_notes, summarise
+from cluster_cli.sky.photometric import looks_photometric
 
 MAX_GROUPS = 100_000
 
@@ -44,6 +45,9 @@ def cluster_groups(
     catalog.heading(column)  # A wrong name is told before the positions are read.
     galaxies, reading = read_galaxies(catalog, selection, method.needs_redshifts, with_light=method.models_redshifts)
     field = galaxies.placed(selection)
+    # One group may be too few to tell.
+    photometric = looks_photometric(Mended.of(galaxies, selection, method).field if method.models_redshifts else field)
+    reading = replace(reading, notes=reading.notes + redshift_notes(photometric))
     groups, group_of = _read_groups(catalog, column, selection.excludes(catalog))
     n_rows = np.bincount(group_of + 1, minlength=len(groups.values) + 1)
     group_of = group_of[field.present(catalog.n_rows)]
@@ -52,7 +56,7 @@ def cluster_groups(
 
     parts = [*map(galaxies.take, members)]
     del galaxies, group_of  # The parts hold a copy.
-    fit_group = partial(_fit_group, selection, method, seed)
+    fit_group = partial(_fit_group, selection, method, seed, photometric)
     outcomes = [*workers.for_load(len(parts) >= MANY_FIELDS).each(fit_group, parts, "Groups")]
     del parts
     errors = [
@@ -100,13 +104,13 @@ def _read_groups(catalog: Catalog, name: str, excluded: Bools) -> tuple[Column, 
     return Column(heading.name, distinct, heading.unit, description="The group, by --group-by"), group_of
 
 
-def _fit_group(selection: Selection, method: Method, seed: int, galaxies: Galaxies) -> _Result:
+def _fit_group(selection: Selection, method: Method, seed: int, photometric: bool, galaxies: Galaxies) -> _Result:
     started = time.perf_counter()
     if not len(galaxies):
         raise ClusterError("no row is usable")
     mended = Mended.of(galaxies, selection, method)
     found = fit(mended, selection, method, seed)
-    summary = summarise(mended.as_listed, found)
+    summary = summarise(mended.as_listed, found, photometric)
     dropped: dict[str, Any] = dict.fromkeys(PER_CLUSTER)
     found = replace(found, cluster_columns=summary.columns, **dropped)
     return _Result(found, summary.separations, mended.repeats, round(time.perf_counter() - started, 3))

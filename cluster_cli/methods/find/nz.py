@@ -1,23 +1,10 @@
-"""Plain measurements of a catalog, which need no footprint and no haloes."""
+"""The field's distribution in redshift."""
 
 import numpy as np
 
 from cluster_cli.arrays import Floats
-from cluster_cli.methods.find.constants import LEAST_DISPERSION
-from cluster_cli.sky.density import sampled_neighbours
 
 _AGREEMENT = 2.5  # standard errors
-
-
-def redshift_scatter(vectors: Floats, log_z: Floats) -> float:
-    """The scale on which neighbours on the sky agree in redshift most significantly."""
-    rows, neighbours = sampled_neighbours(vectors, 7, 20_000)
-    steps = np.sort(np.abs(log_z[neighbours[:, 1:]] - log_z[rows, None]), axis=None)
-    widths = np.geomspace(LEAST_DISPERSION, max(float(np.std(log_z)), 1e-3), 40)
-    ordered, sample = np.sort(log_z), np.sort(log_z[rows])
-    within = [np.mean(ordered.searchsorted(sample + width) - ordered.searchsorted(sample - width)) for width in widths]
-    by_chance = len(steps) * np.array(within) / len(log_z) + 1
-    return float(widths[np.argmax((steps.searchsorted(widths) - by_chance) / np.sqrt(by_chance))] / 2)
 
 
 def _blurred(values: Floats, width: float) -> Floats:
@@ -35,7 +22,7 @@ def redshift_distributions(grid: Floats, log_z: Floats, weights: Floats, least_w
     """
     known, step = ~np.isnan(log_z), grid[1] - grid[0]
     bins = np.rint((log_z[known] - grid[0]) / step).astype(int)
-    counts = np.bincount(bins, weights[known], len(grid)) + 1e-3 / len(grid)
+    counts: Floats = np.bincount(bins, weights[known], len(grid)).astype(float) + 1e-3 / len(grid)
     spanned = (np.arange(len(grid)) >= bins.min(initial=len(grid))) & (np.arange(len(grid)) <= bins.max(initial=0))
     low, high = np.interp([0.25, 0.75], np.cumsum(counts) / counts.sum(), np.arange(len(grid)))
     widest = max(0.7 * (high - low) * counts.sum() ** -0.2, 1.0)  # Silverman's
