@@ -16,8 +16,9 @@ def read(path):
     return Table(np.load(path)) if path.suffix == ".npy" else Table.read(path)
 
 
-def assert_alike(one, other):
-    assert one.colnames == other.colnames == ["RA", "DEC", "Z", "Z_ERR", "TRUE_ID"]
+def assert_alike(one, other, is_survey=False):
+    of_surveys = ["MAG", "COLOUR", "TRUE_LOG_M", "TRUE_CENTRAL"] * is_survey
+    assert one.colnames == other.colnames == ["RA", "DEC", "Z", "Z_ERR", "TRUE_ID", *of_surveys]
     for name in one.colnames:
         np.testing.assert_allclose(one[name], other[name], rtol=0, atol=1e-5)
 
@@ -26,7 +27,7 @@ def test_the_samples_are_what_their_commands_make(run, tmp_path):
     assert {words[1] for words in RECIPES} == {path.name for path in SAMPLES.iterdir()} - {"README.md"}
     for words in RECIPES:
         assert run(*words).exit_code == 0
-        assert_alike(read(tmp_path / words[1]), read(SAMPLES / words[1]))
+        assert_alike(read(tmp_path / words[1]), read(SAMPLES / words[1]), "--mag-limit" in words)
 
 
 def test_the_help_states_the_real_defaults(run, tmp_path):
@@ -34,7 +35,11 @@ def test_the_help_states_the_real_defaults(run, tmp_path):
         (option.opts[-1], re.search(r"\[default: (.*)\]", getattr(option, "help", None) or ""))
         for option in mock.params
     ]
-    assert run("mock", "stated.fits", *(f"{name}={found[1]}" for name, found in stated if found)).exit_code == 0
+    words = [f"{name}={found[1]}" for name, found in stated if found]
+    of_surveys = words[words.index("--k-correction=0.3") : words.index("--seed=0")]
+    assert run("mock", "survey.fits", "--mag-limit=19.8", "--size=2", *of_surveys).exit_code == 0
+    assert_alike(read(tmp_path / "survey.fits"), read(SAMPLES / "survey.fits"), is_survey=True)
+    assert run("mock", "stated.fits", *(word for word in words if word not in of_surveys)).exit_code == 0
     assert_alike(read(tmp_path / "stated.fits"), read(SAMPLES / "field.fits"))
 
 
@@ -63,6 +68,22 @@ def test_wrong_usage(run, tmp_path, option, value):
     result = run("mock", "mock.fits", option, value)
     assert (result.exit_code, list(tmp_path.iterdir())) == (2, [])
     assert option in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--satellites 2", "--satellites needs --mag-limit"),
+        ("--mag-limit 19 --clusters 3", "--clusters does not go with --mag-limit"),
+        ("--mag-limit 19 --extent 9", "--extent must be from"),
+        ("--mag-limit 25 --size 100", "lower --size"),
+        ("--mag-limit 10 --size 0.01", "no galaxy is bright enough"),
+    ],
+)
+def test_wrong_usage_of_a_survey(run, words, message):
+    result = run("mock", "mock.fits", *words.split())
+    assert result.exit_code == 2
+    assert message in result.stderr
 
 
 def test_flaws_reach_the_file(run, tmp_path):

@@ -10,7 +10,7 @@ import pytest
 from astropy.table import Table
 
 from cluster_cli.cli import COMMANDS, cli
-from cluster_cli.sky.mock import MockSettings, mock_catalog
+from cluster_cli.sky.mock import MockSettings, SurveySettings, mock_catalog, mock_survey
 from tests.survey_support import write_window
 
 OPTIONS = {
@@ -104,6 +104,7 @@ MOCK_VALUES = {
     **dict.fromkeys(["--mask-radius", "--repeat-offset", "--pile-z"], "0.5"),
     **dict.fromkeys(["--position-step", "--z-step", "--pile-width"], "0.01"),
 }
+SURVEY = [f"--{name.replace('_', '-')}" for name in SurveySettings.__annotations__ if not hasattr(MockSettings, name)]
 
 
 def spellings(command):
@@ -169,10 +170,19 @@ def test_a_name_like_an_option_replays(run, galaxies):
     assert labels_and_record(run, *shlex.split(record["command"])[1:], "--overwrite") == (labels, record)
 
 
-@pytest.mark.parametrize(("word", "option"), spellings("mock"))
+@pytest.mark.parametrize(("word", "option"), [pair for pair in spellings("mock") if pair[0] not in SURVEY])
 def test_a_mock_s_recorded_parameters_make_it_again(run, word, option):
     assert run("mock", "m.fits", "-n", 200, word, *([] if option.is_flag else [MOCK_VALUES[word]])).exit_code == 0
     table = Table.read("m.fits")
     again = mock_catalog(MockSettings(**json.loads(table.meta["CLRECORD"])["parameters"]))
     for name, values in {"RA": again.ra, "Z": again.z, "TRUE_ID": again.truth}.items():
         np.testing.assert_array_equal(np.asarray(table[name]), values)
+
+
+def test_a_survey_s_recorded_parameters_make_it_again(run):
+    values = dict.fromkeys(SURVEY, 0.5) | {"--mag-limit": 19, "--faint-slope": -1}
+    assert run("mock", "m.fits", "--size", 1, *(f"{word}={value}" for word, value in values.items())).exit_code == 0
+    table = Table.read("m.fits")
+    parameters = json.loads(table.meta["CLRECORD"])["parameters"]
+    assert {word: parameters[word[2:].replace("-", "_")] for word in SURVEY} == values
+    np.testing.assert_array_equal(np.asarray(table["MAG"]), mock_survey(SurveySettings(**parameters)).mag)
