@@ -37,3 +37,5 @@ ID_CLUSTER = Column("ID_CLUSTER", _NONE, "", "meta.id.parent", "Cluster by falli
 PMEM = Column("PMEM", _NONE, "", "stat.probability", "Probability of belonging to the cluster")
 ROW = Column("ROW", _NONE, "", "meta.record", "The galaxy's row in the catalog, from 0")
 SEP = Column("SEP", _NONE, "deg", "pos.angDistance", "Distance to the cluster's centre")
+CENTRAL = Column("CENTRAL", _NONE, "", "meta.code", "The central galaxy of its group, or alone in its halo")
+LOG_MASS = Column("LOG_MASS", _NONE, "", "phys.mass", "log10 of its halo's M{} in solar masses")

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cluster_cli.cli.options import FILE, clustering_command, table_option
+from cluster_cli.cli.options import FILE, clustering_command, mass_option, table_option
 
 if TYPE_CHECKING:
     from cluster_cli.methods.base import Method
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 @clustering_command("--columns", "--scale", "--use-z", "--seed", window=True, light=True)
 @click.option("--no-z", is_flag=True, help="Use positions alone, even if there are redshifts.")
 @click.option("--min-members", type=int, default=3, metavar="N", help="The smallest cluster to list.  [default: 3]")
+@mass_option
 @table_option("members", help="Write every galaxy and cluster that may belong together, with the probability.")
 @table_option("model", help="Write what was learned, as JSON.", flag="--save-model")
 @click.option("--load-model", type=FILE, metavar="FILE", help="Learn nothing, and search under this saved model.")

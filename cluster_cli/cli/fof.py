@@ -1,9 +1,9 @@
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from cluster_cli.cli.options import clustering_command
+from cluster_cli.cli.options import clustering_command, mass_option
 from cluster_cli.errors import ClusterError, UsageError
 
 if TYPE_CHECKING:
@@ -28,7 +28,8 @@ if TYPE_CHECKING:
     help="Galaxies per comoving Mpc^3, or a table of redshift and density.  [default: estimated]",
 )
 @click.option("--min-members", type=int, default=2, metavar="N", help="The smallest group.  [default: 2]")
-def fof(b0: float, r0: float, area: float | None, density: str | None, min_members: int) -> "Method":
+@mass_option
+def fof(density: str | None, **settings: Any) -> "Method":
     """Link groups in redshift space by GAMA's friends-of-friends.
 
     \b
@@ -37,7 +38,7 @@ def fof(b0: float, r0: float, area: float | None, density: str | None, min_membe
     """
     from cluster_cli.methods.fof import FriendsOfFriends
 
-    return FriendsOfFriends(b0, r0, area, None if density is None else _density(density), min_members)
+    return FriendsOfFriends(density=None if density is None else _density(density), **settings)
 
 
 def _density(text: str) -> float | tuple[tuple[float, float], ...]:

@@ -90,6 +90,12 @@ _light_options = _group(
     _reading("--no-mag", is_flag=True, help="Use no magnitudes, even if there are some."),
     _reading("--colour", metavar="COL|A-B", help="A colour, or the two bands that make it."),
 )
+mass_option = click.option(
+    "--mass-def",
+    type=click.Choice(["200c", "200m", "500c"]),
+    default="200c",
+    help="Masses are within so many times the critical or the mean density.  [default: 200c]",
+)
 space_options = _group(
     _clustering("--scale", type=click.Choice(["none", "range", "std"]), default="none", help="Rescale --columns."),
     _clustering("--use-z", is_flag=True, help="Cluster in redshift too."),

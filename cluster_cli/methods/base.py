@@ -59,6 +59,11 @@ class Method(ABC):
         return self.models_redshifts or any(str(getattr(self, name)).lower().endswith("pc") for name in self.units)
 
     @property
+    def halo_definition(self) -> str:
+        """Of masses, if its clusters are haloes. They are then weighed, and given centrals."""
+        return ""
+
+    @property
     def side_tables(self) -> tuple[str, ...]:
         """The names of the tables that `fit` will return, known beforehand so that their paths can be checked."""
         return ()

@@ -45,6 +45,7 @@ class Clustering:
     statistics: Mapping[str, Any] = field(default_factory=dict)  # further keys of the --json line
     notes: tuple[str, ...] = ()  # what the user should be told, a sentence each
     fragments: Fragments | None = None
+    groups: "Clustering | None" = None  # the same clusters, and after them the groups too small to list
 
     @property
     def n_clusters(self) -> int:
@@ -74,6 +75,11 @@ class Clustering:
     def ranked(self, min_members: int = 1) -> "Clustering":
         """Number the clusters by falling size. Those below `min_members` become field galaxies."""
         return self.keeping(self.by_size(min_members))
+
+    def listed(self, min_members: int) -> "Clustering":
+        """`ranked`, but the smaller groups are remembered, since their galaxies are not alone in their haloes."""
+        groups = replace(self, tables={}).ranked(2) if min_members > 2 else None
+        return replace(self.ranked(min_members), groups=groups)
 
     def keeping(self, kept: Ints) -> "Clustering":
         """Only these clusters, numbered in this order."""

@@ -20,7 +20,7 @@ from cluster_cli.methods.clustering import PER_CLUSTER, Clustering
 from cluster_cli.parts.mending import Mended
 from cluster_cli.parts.stitching import side_by_side
 from cluster_cli.parts.tables import counted_notes, origins, runs_table
-from cluster_cli.parts.whole import Clustered, fit
+from cluster_cli.parts.whole import Clustered, fit, with_masses
 from cluster_cli.parts.workers import MANY_FIELDS, Failure, Workers
 from cluster_cli.report.summary import Summary, redshift_notes, summarise
 from cluster_cli.sky.photometric import looks_photometric
@@ -109,7 +109,7 @@ def _fit_group(selection: Selection, method: Method, seed: int, photometric: boo
     if not len(galaxies):
         raise ClusterError("no row is usable")
     mended = Mended.of(galaxies, selection, method)
-    found = fit(mended, selection, method, seed)
+    found = with_masses(mended.as_listed, fit(mended, selection, method, seed), method, photometric)
     summary = summarise(mended.as_listed, found, photometric)
     dropped: dict[str, Any] = dict.fromkeys(PER_CLUSTER)
     found = replace(found, cluster_columns=summary.columns, **dropped)

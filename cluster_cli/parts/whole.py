@@ -55,6 +55,7 @@ def cluster_whole(catalog: Catalog, selection: Selection, method: Method, seed: 
     field = drop_line_of_sight(mended.as_listed)
     photometric = looks_photometric(mended.field if mended.listed else field)  # Rounded redshifts agree too well.
     del mended
+    clustering = with_masses(field, clustering, method, photometric)
     reading = replace(reading, notes=reading.notes + redshift_notes(photometric))
     return Clustered.of(catalog.n_rows, field, clustering, summarise(field, clustering, photometric), reading, repeats)
 
@@ -70,6 +71,14 @@ def fit(mended: Mended, selection: Selection, method: Method, seed: int) -> Clus
     else:
         found = method.fit(field, seed)
     return replace(found, notes=(*mended.notes, *found.notes))
+
+
+def with_masses(field: Field, found: Clustering, method: Method, photometric: bool) -> Clustering:
+    if not (method.halo_definition and isinstance(field, SkyField)):
+        return found
+    from cluster_cli.report.haloes.weighing import weighed
+
+    return weighed(field, found, method.halo_definition, photometric)
 
 
 def adds_line_of_sight(method: Method, selection: Selection) -> bool:

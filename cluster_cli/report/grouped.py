@@ -76,8 +76,8 @@ class Grouped:
     def median(self) -> Floats:
         return (self._at((self.counts - 1) // 2) + self._at(self.counts // 2)) / 2
 
-    def largest(self) -> Floats:
-        return self._at(self.counts - 1)
+    def largest(self, but: int = 0) -> Floats:
+        return np.where(self.counts > but, self._at(self.counts - 1 - but), np.nan)
 
     def gapper(self) -> Floats:
         """The standard deviation from weighted gaps (Beers, Flynn and Gebhardt 1990)."""

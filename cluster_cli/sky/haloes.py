@@ -21,8 +21,9 @@ DISPERSION_AT_PIVOT, DISPERSION_SLOPE = 1177.0, 0.364
 
 _LOG_Z = np.linspace(0, np.log1p(4), 25)  # ln(1 + z); the last serves beyond it
 _GRAVITY = 4.30091727e-9  # Mpc (km/s)^2 a solar mass
-# Planck 2018, for what distances do not depend on.
-_SIGMA_8, _SPECTRAL_INDEX, _BARYON_SHARE = 0.8102, 0.9665, 0.158
+# Planck 2018, for what distances do not depend on. S8 = sigma_8 sqrt(Om0 / 0.3) is held rather than sigma_8, since
+# that keeps clusters as common as they are observed to be, whatever the cosmology.
+_S_8, _SPECTRAL_INDEX, _BARYON_SHARE = 0.825, 0.9665, 0.158
 _COLOSSUS = Lock()  # its cosmology is global
 
 
@@ -74,7 +75,7 @@ class Haloes:
 def _tables(name: str) -> dict[str, Floats]:
     """By redshift and mass. Those of the definitions hold their dex above M200m."""
     names = ("ln_density", "concentration", "matter", *MASS_DEFINITIONS)
-    key = name.lower(), names, _LOG_Z.tolist(), LOG_MASSES.tolist(), _SIGMA_8, _SPECTRAL_INDEX, _BARYON_SHARE
+    key = name.lower(), names, _LOG_Z.tolist(), LOG_MASSES.tolist(), _S_8, _SPECTRAL_INDEX, _BARYON_SHARE
     if not (stored := recall("haloes", key)):
         with _COLOSSUS:
             stored = _computed(name).astype("<f8").tobytes()
@@ -100,7 +101,7 @@ def _computed(name: str) -> Floats:
         return [ln_density, nfw, np.full(len(masses), matter), *(np.log10(other / masses) for other in others)]
 
     # Structure grows as in flat Lambda-CDM. With no persistence, colossus keeps no files of its own.
-    spectrum = {"Ob0": _BARYON_SHARE * matter, "sigma8": _SIGMA_8, "ns": _SPECTRAL_INDEX}
+    spectrum = {"Ob0": _BARYON_SHARE * matter, "sigma8": _S_8 * (0.3 / matter) ** 0.5, "ns": _SPECTRAL_INDEX}
     cosmology.setCurrent(
         cosmology.Cosmology(name, H0=100 * h, Om0=matter, relspecies=False, persistence="", **spectrum)
     )

@@ -11,7 +11,7 @@ import numpy as np
 from cluster_cli.catalog.schema import ID_CLUSTER, PMEM, ROW, Columns, by_name
 from cluster_cli.errors import UsageError
 from cluster_cli.methods.base import SurveyMethod
-from cluster_cli.methods.checks import require_between
+from cluster_cli.methods.checks import require_between, require_choice
 from cluster_cli.methods.clustering import Clustering
 from cluster_cli.methods.find.constants import LEARNING_GALAXIES
 from cluster_cli.methods.find.giants import Giants
@@ -21,6 +21,7 @@ from cluster_cli.methods.find.population import Population
 from cluster_cli.methods.find.search import search
 from cluster_cli.methods.find.tracers import Tracers
 from cluster_cli.methods.survey import Survey
+from cluster_cli.sky.haloes import MASS_DEFINITIONS
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,10 @@ class Finder(SurveyMethod):
     members: bool = False  # whether to list every galaxy and cluster that may belong together
     save_model: bool = False
     load_model: str | os.PathLike[str] | None = None
+    mass_def: str = "200c"
 
     def check(self) -> None:
+        require_choice("--mass-def", self.mass_def, MASS_DEFINITIONS)
         require_between("--min-members", self.min_members, 1)
         if self.loaded and self.loaded.has_redshifts and self.no_z:
             raise UsageError(f"--load-model {self.load_model} was learned with redshifts, so it takes no --no-z")
@@ -41,6 +44,10 @@ class Finder(SurveyMethod):
     @property
     def needs_redshifts(self) -> bool:
         return self.loaded.has_redshifts if self.loaded else not self.no_z
+
+    @property
+    def halo_definition(self) -> str:
+        return self.mass_def
 
     @property
     def side_tables(self) -> tuple[str, ...]:
@@ -57,7 +64,7 @@ class Finder(SurveyMethod):
         giants = Giants.of(survey, self.needs_redshifts)
         population = self.loaded or self.learn(survey, giants)
         label = partial(search, population=population, giants=giants, list_members=self.members)
-        found = survey.search(label, population.margin).ranked(self.min_members)
+        found = survey.search(label, population.margin).listed(self.min_members)
         return replace(
             found,
             tables={name: _listed(table) for name, table in found.tables.items()},

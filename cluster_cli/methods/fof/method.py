@@ -11,7 +11,7 @@ import numpy as np
 from cluster_cli.arrays import spread_rows
 from cluster_cli.errors import ClusterError, UsageError
 from cluster_cli.methods.base import Method
-from cluster_cli.methods.checks import require_between
+from cluster_cli.methods.checks import require_between, require_choice
 from cluster_cli.methods.clustering import Clustering
 from cluster_cli.methods.fof.constants import CALIBRATION_ROWS, GATHERED_VOLUME, MOST_FAR_REACHING
 from cluster_cli.methods.fof.density import Density
@@ -20,6 +20,7 @@ from cluster_cli.methods.survey import Tiles
 from cluster_cli.sky.density import surface_density
 from cluster_cli.sky.field import Field, SkyField
 from cluster_cli.sky.footprint import OUTLINE_SAMPLE, sky_area
+from cluster_cli.sky.haloes import MASS_DEFINITIONS
 from cluster_cli.sky.photometric import looks_photometric
 from cluster_cli.sky.redshifts import PATCH_GALAXIES
 from cluster_cli.sky.window import Mesh
@@ -34,6 +35,7 @@ class FriendsOfFriends(Method):
     area: float | None = None  # square degrees
     density: float | Sequence[tuple[float, float]] | None = None  # per cubic Mpc: one value, or (z, value) rows
     min_members: int = 2
+    mass_def: str = "200c"
 
     name: ClassVar[str] = "fof"
     models_redshifts: ClassVar[bool] = True
@@ -44,6 +46,7 @@ class FriendsOfFriends(Method):
         require_between("--r0", self.r0, 0.01, 10_000)
         require_between("--area", self.area, 0.000001, _WHOLE_SKY)
         require_between("--min-members", self.min_members, 2)
+        require_choice("--mass-def", self.mass_def, MASS_DEFINITIONS)
         if self.density is not None:
             if self.area is not None:
                 raise UsageError("--area serves only to estimate the density; give it or --density, not both")
@@ -53,7 +56,11 @@ class FriendsOfFriends(Method):
         assert isinstance(field, SkyField)
         n_total = len(field.points)
         rule = self.calibrate(field.take(spread_rows(n_total, CALIBRATION_ROWS)), n_total, looks_photometric(field))
-        return Clustering(rule.link(field), parameters=rule.parameters, notes=rule.notes).ranked(self.min_members)
+        return Clustering(rule.link(field), parameters=rule.parameters, notes=rule.notes).listed(self.min_members)
+
+    @property
+    def halo_definition(self) -> str:
+        return self.mass_def
 
     @property
     def obstacle_to_tiles(self) -> str:
@@ -64,8 +71,8 @@ class FriendsOfFriends(Method):
         sample = tiles.sample(CALIBRATION_ROWS)
         rule = self.calibrate(sample, tiles.count, looks_photometric(tiles.neighbourhoods(PATCH_GALAXIES)))
         margin = float(np.quantile(rule.reach(sample), 1 - min(0.01, MOST_FAR_REACHING / tiles.count)))
-        groups = tiles.link(rule.link, margin, self.min_members, partial(rule.reaches_beyond, margin))
-        return replace(groups, parameters=rule.parameters, notes=rule.notes).ranked(self.min_members)
+        groups = tiles.link(rule.link, margin, 2, partial(rule.reaches_beyond, margin))
+        return replace(groups, parameters=rule.parameters, notes=rule.notes).listed(self.min_members)
 
     def options(self) -> dict[str, Any]:
         """A table of densities has no file to name; the parameters hold it."""

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cluster_cli.catalog.positions import choose_columns
+from cluster_cli.catalog.schema import Columns
 from cluster_cli.catalog.selection import Selection
 from cluster_cli.catalog.table import Catalog
 from cluster_cli.errors import ClusterError
@@ -14,6 +15,7 @@ from cluster_cli.parts.tiles.healpix import order_for
 from cluster_cli.parts.tiles.mending import mended
 from cluster_cli.parts.tiles.sorting import MOST_TILES, read_pieces, sort_onto_sky
 from cluster_cli.parts.tiles.store import TASK_GALAXIES
+from cluster_cli.parts.tiles.weighing import weigh_tiles
 from cluster_cli.parts.whole import Clustered, adds_line_of_sight
 from cluster_cli.parts.workers import Workers
 from cluster_cli.report.summary import redshift_notes
@@ -63,6 +65,9 @@ def cluster_tiles(
         reading = replace(reading, notes=reading.notes + (note,) * (survey.count > TASK_GALAXIES))
 
     found = with_scale(method.fit_tiles(survey, seed), scale)
+    of_haloes: Columns = []
+    if method.halo_definition:
+        found, of_haloes = weigh_tiles(survey, found, method.halo_definition, catalog.n_rows, repeats, photometric)
     found, summary, added = gather(survey, found, catalog.n_rows, repeats, photometric)
     overview = on_sky.field(survey.overview, as_listed=True)
-    return Clustered(overview, found, added, summary, found.tables, reading, in_parts=True)
+    return Clustered(overview, found, [*added, *of_haloes], summary, found.tables, reading, in_parts=True)

@@ -14,7 +14,7 @@ from cluster_cli.catalog.schema import FIELD_GALAXY, ID_CLUSTER, PMEM, SEP, UNUS
 from cluster_cli.methods.clustering import Clustering, on_rows
 from cluster_cli.parts.tables import stacked
 from cluster_cli.parts.tiles.fragments import LabelledTile, TileFragments, some_clusters
-from cluster_cli.parts.tiles.records import SortedFile, SortedFiles, in_order, joined, records_of
+from cluster_cli.parts.tiles.records import Records, SortedFile, SortedFiles, in_order, joined, records_of
 from cluster_cli.parts.tiles.store import TASK_GALAXIES, Store
 from cluster_cli.parts.tiles.survey import TiledSurvey
 from cluster_cli.report.summary import joined_shares, outline_for, summarise
@@ -27,28 +27,31 @@ _SHARES = 1021  # A member's key is its label times this, plus its row's remaind
 
 
 @dataclass(frozen=True)
-class _Bundle:
+class Bundle:
     """Some whole clusters, or a share of one."""
 
     keys: tuple[int, int]
     clusters: Clustering  # their centres, flags and columns
+
+    def read(self, members: SortedFiles) -> tuple[Records, Clustering]:
+        """The galaxies in the catalog's order, and the clusters with their labels."""
+        galaxies = in_order(members.read(*self.keys), "row")
+        labels = galaxies[ID_CLUSTER.name] - self.keys[0] // _SHARES
+        membership = galaxies[PMEM.name] if PMEM.name in (galaxies.dtype.names or ()) else None
+        return galaxies, replace(self.clusters, labels=labels, membership=membership)
 
 
 def gather(
     survey: TiledSurvey, found: Clustering, n_rows: int, repeats: SortedFiles | None, photometric: bool
 ) -> tuple[Clustering, Columns, Columns]:
     """The clustering of the survey's overview; the summary; and the catalog's new columns, which stay on disk."""
-    store, workers, fragments = survey.store, survey.workers, found.fragments
+    fragments = found.fragments
     assert isinstance(fragments, TileFragments)
-    final = SortedFile.write(store.path("labels"), records_of({"key": fragments.keys, "label": found.labels}))
-    members, others = zip(*workers.map(partial(_relabel, store, final), fragments.tiles, "Gathering"), strict=True)
-
+    members, others, sizes = by_cluster(survey, found)
     columns = fragments.tiles[0].columns
-    sizes = np.bincount(found.labels - FIELD_GALAXY, fragments.sizes, minlength=1)[1:].astype(np.int64)
     names = [column.name for column in columns]
-    summary, measured = _measure(survey, SortedFiles(members), found, sizes, names, photometric)
-    merge = partial(_merge_rows, store, SortedFiles([*others, *measured]), repeats, n_rows)
-    rows = SortedFiles(workers.map(merge, range(0, n_rows, TASK_GALAXIES), "Ordering"))
+    summary, measured = _measure(survey, members, found, sizes, names, photometric)
+    rows = by_row(survey, [*others.files, *measured], repeats, n_rows)
 
     notes = found.notes
     if n_giants := np.count_nonzero(sizes > LARGEST_WHOLE):
@@ -61,8 +64,38 @@ def gather(
     return (
         replace(found, labels=labels, statistics=statistics, notes=notes, fragments=None),
         summary,
-        [column.holding(cast(NDArray[Any], _OnDisk(rows, column.name))) for column in columns],
+        on_disk(rows, columns),
     )
+
+
+def by_cluster(survey: TiledSurvey, found: Clustering) -> tuple[SortedFiles, SortedFiles, Ints]:
+    """The members, for `Bundle.read`; the other galaxies' new columns, by row; and the clusters' sizes."""
+    store, fragments = survey.store, found.fragments
+    assert isinstance(fragments, TileFragments)
+    final = SortedFile.write(store.path("labels"), records_of({"key": fragments.keys, "label": found.labels}))
+    relabelled = survey.workers.map(partial(_relabel, store, final), fragments.tiles, "Gathering")
+    members, others = map(SortedFiles, zip(*relabelled, strict=True))
+    return members, others, np.bincount(found.labels - FIELD_GALAXY, fragments.sizes, minlength=1)[1:].astype(np.int64)
+
+
+def bundles(clustering: Clustering, sizes: Ints, first: int = 0) -> list[Bundle]:
+    """Of whole clusters, from the `first` on."""
+    passed = (np.cumsum(sizes) - sizes)[first:] // TASK_GALAXIES
+    firsts = [first, *(first + 1 + np.flatnonzero(np.diff(passed))).tolist(), len(sizes)]
+    return [
+        Bundle((start * _SHARES, stop * _SHARES), some_clusters(clustering, slice(start, stop)))
+        for start, stop in pairwise(firsts)
+    ]
+
+
+def by_row(survey: TiledSurvey, files: Sequence[SortedFile], repeats: SortedFiles | None, n_rows: int) -> SortedFiles:
+    """A record for every row of the catalog, from the galaxies' new columns."""
+    merge = partial(_merge_rows, survey.store, SortedFiles(files), repeats, n_rows)
+    return SortedFiles(survey.workers.map(merge, range(0, n_rows, TASK_GALAXIES), "Ordering"))
+
+
+def on_disk(rows: SortedFiles, columns: Columns) -> Columns:
+    return [column.holding(cast(NDArray[Any], _OnDisk(rows, column.name))) for column in columns]
 
 
 def _measure(
@@ -84,20 +117,14 @@ def _measure(
         results = survey.workers.map(measure, _shares(survey, members, clustering, label, sizes[label]))
         summaries.append(joined_shares([summary for summary, _ in results]))
         files += [file for _, file in results]
-    passed = (np.cumsum(sizes) - sizes)[n_giants:] // TASK_GALAXIES
-    firsts = [n_giants, *(n_giants + 1 + np.flatnonzero(np.diff(passed))).tolist(), len(sizes)]
-    bundles = [
-        _Bundle((first * _SHARES, last * _SHARES), some_clusters(clustering, slice(first, last)))
-        for first, last in pairwise(firsts)
-    ]
-    for summary, file in survey.workers.map(measure, bundles, "Measuring"):
+    for summary, file in survey.workers.map(measure, bundles(clustering, sizes, n_giants), "Measuring"):
         summaries.append(summary)
         files.append(file)
     ids, *columns = stacked(summaries)
     return [ids.holding(np.arange(len(sizes))), *columns], files
 
 
-def _shares(survey: TiledSurvey, members: SortedFiles, clustering: Clustering, label: int, size: int) -> list[_Bundle]:
+def _shares(survey: TiledSurvey, members: SortedFiles, clustering: Clustering, label: int, size: int) -> list[Bundle]:
     """All about the one centre."""
     n_shares = min(-(-size // TASK_GALAXIES), _SHARES)
     keys = [*pairwise((label * _SHARES + np.arange(n_shares + 1) * _SHARES // n_shares).tolist())]
@@ -105,7 +132,7 @@ def _shares(survey: TiledSurvey, members: SortedFiles, clustering: Clustering, l
     if cluster.centres is None:
         centre = normalised(np.sum(survey.workers.map(partial(_vector_sum, members), keys), axis=0))
         cluster = replace(cluster, centres=survey.store.projection.project(centre[None]))
-    return [_Bundle(pair, cluster) for pair in keys]
+    return [Bundle(pair, cluster) for pair in keys]
 
 
 def _relabel(store: Store, final: SortedFile, part: LabelledTile) -> tuple[SortedFile, SortedFile]:
@@ -137,11 +164,9 @@ def _vector_sum(members: SortedFiles, keys: tuple[int, int]) -> Floats:
 
 
 def _measure_bundle(
-    store: Store, members: SortedFiles, photometric: bool, outline: Outline, names: Sequence[str], bundle: _Bundle
+    store: Store, members: SortedFiles, photometric: bool, outline: Outline, names: Sequence[str], bundle: Bundle
 ) -> tuple[Columns, SortedFile]:
-    galaxies = in_order(members.read(*bundle.keys), "row")
-    labels = galaxies[ID_CLUSTER.name] - bundle.keys[0] // _SHARES
-    clusters = replace(bundle.clusters, labels=labels, membership=galaxies[PMEM.name] if PMEM.name in names else None)
+    galaxies, clusters = bundle.read(members)
     summary = summarise(store.field(galaxies, as_listed=True), clusters, photometric, outline)
     new = {"key": galaxies["row"], **{name: galaxies[name] for name in names}, SEP.name: summary.separations}
     return summary.columns, SortedFile.write(store.path("measured", bundle.keys[0]), records_of(new))

@@ -1,0 +1,104 @@
+"""Which member is the central: the others gather around it, and it is usually the brightest.
+
+Each clue is the other's test. How far each is to be trusted is learned from how often they agree.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from cluster_cli.arrays import Floats, Ints
+from cluster_cli.kernels.jit import kernel
+from cluster_cli.report.grouped import Grouped
+
+_CORE = 0.3  # of a group's rms radius
+_WITNESSES = 200  # members that judge each candidate in a richer group
+# The trials, in ln odds for a unit of centrality and for a dex of light, and ln of the prior on each pair.
+_PLACE, _LIGHT = 2 ** np.linspace(-2.5, 0, 6), np.array([0, 0.5, 1, 2, 3, 4.5, 6.5, 9, 12, 16, 22])
+_LN_PRIOR = -0.5 * (np.log(_PLACE / 0.4)[:, None] / 0.5) ** 2 - 0.5 * (np.log((_LIGHT + 0.5) / 7) / 1.0) ** 2
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """The members of some groups. Arrays stand beside `members.values`."""
+
+    members: Grouped
+    centrality: Floats  # ln likelihood of the others' places and speeds about this one
+    light: Floats  # dex below the group's brightest; the group's mean where it is not known
+
+    @classmethod
+    def of(cls, members: Grouped, vectors: Floats, z: Floats, brightness: Floats, weights: Floats) -> "Candidates":
+        centrality = np.empty(len(z))
+        radii2 = sum(_deviations(members, axis) ** 2 for axis in vectors.T)
+        cores2 = _CORE**2 * members.sums(np.asarray(radii2)) / members.counts + 1e-20
+        _add_centrality(vectors, weights, members.bounds, cores2, centrality)
+        # A central is nearly at rest, while a satellite's speed is drawn from the group's.
+        speeds2 = _deviations(members, z) ** 2
+        centrality -= 2 * np.log1p(speeds2 / members.spread(members.sums(speeds2) / members.counts + 1e-20))
+        return cls(members, _below_best(members, centrality), _below_best(members, _deviations(members, brightness)))
+
+    def agreement(self) -> Floats:
+        """For each pair of trials, ln likelihood of who has which magnitude, against their being dealt at random."""
+        rich = self.members.spread(self.members.counts > 2)
+        members = Grouped(self.members.values[rich], self.members.counts[self.members.counts > 2])
+        by_place = [_chances(members, trust * self.centrality[rich]) for trust in _PLACE]
+        by_light = (_chances(members, trust * self.light[rich]) for trust in _LIGHT)
+        return np.array(
+            [[np.log(members.counts * members.sums(place * light)).sum() for place in by_place] for light in by_light]
+        ).T
+
+
+@dataclass(frozen=True)
+class CentralRule:
+    place: float
+    light: float
+    ln_odds_of_light: float  # that it says anything at all
+
+    @classmethod
+    def of(cls, agreement: Floats) -> "CentralRule":
+        ln_posterior = agreement + _LN_PRIOR
+        weights = np.exp(ln_posterior - ln_posterior.max())
+        weights /= weights.sum()
+        useless, useful = (np.logaddexp.reduce(part, axis=None) for part in np.hsplit(ln_posterior, [2]))
+        return cls(float(weights.sum(axis=1) @ _PLACE), float(weights.sum(axis=0) @ _LIGHT), float(useful - useless))
+
+    def choose(self, candidates: Candidates) -> tuple[Ints, Floats]:
+        """Each group's likeliest, by its place among the candidates, and its probability."""
+        members = candidates.members
+        ln_odds = _below_best(members, self.place * candidates.centrality + self.light * candidates.light)
+        best = np.flatnonzero(ln_odds == 0)
+        best = best[np.searchsorted(best, members.bounds[:-1])]
+        return best, _chances(members, ln_odds)[best]
+
+
+def _deviations(members: Grouped, values: Floats) -> Floats:
+    """From the group's mean, and 0 where blank."""
+    known = np.isfinite(values)
+    means = members.sums(np.where(known, values, 0)) / np.maximum(members.sums(known), 1)
+    return np.where(known, values - members.spread(means), 0)
+
+
+def _below_best(members: Grouped, values: Floats) -> Floats:
+    return values - members.spread(np.maximum.reduceat(values, members.bounds[:-1]))
+
+
+def _chances(members: Grouped, ln_odds: Floats) -> Floats:
+    odds = np.exp(np.maximum(ln_odds, -200))
+    return odds / members.spread(members.sums(odds))
+
+
+@kernel
+def _add_centrality(vectors: Floats, weights: Floats, bounds: Ints, cores2: Floats, centrality: Floats) -> None:
+    """Satellites fall off as the inverse square of the radius, beyond a core."""
+    for group in range(len(cores2)):
+        start, stop = bounds[group], bounds[group + 1]
+        step = 1 + (stop - start) // _WITNESSES
+        for candidate in range(start, stop):
+            total = 0.0
+            for other in range(start, stop, step):
+                distance2 = 0.0
+                for axis in range(3):
+                    distance2 += (vectors[candidate, axis] - vectors[other, axis]) ** 2
+                total -= weights[other] * math.log1p(distance2 / cores2[group])
+            centrality[candidate] = total

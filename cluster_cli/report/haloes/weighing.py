@@ -1,0 +1,188 @@
+"""From groups to their new columns. Each step that sees galaxies takes any whole groups, so tiles can share it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cluster_cli.arrays import Floats, Ints, spread_rows
+from cluster_cli.catalog.schema import CENTRAL, LOG_MASS, Column, Columns
+from cluster_cli.kernels.threads import map_chunks
+from cluster_cli.methods.clustering import Clustering
+from cluster_cli.methods.survey import OVERVIEW
+from cluster_cli.report.haloes.census import Census, Groups, lambda_luminosity
+from cluster_cli.report.haloes.centrals import CentralRule
+from cluster_cli.report.haloes.light import Light, Schechter, brightness
+from cluster_cli.report.haloes.masses import MassModel, dynamical_masses
+from cluster_cli.report.haloes.shells import Shells, log_redshift
+from cluster_cli.report.measures import BATCH
+from cluster_cli.sky.density import surface_density
+from cluster_cli.sky.field import SkyField
+from cluster_cli.sky.haloes import Haloes
+from cluster_cli.sky.sphere import ra_dec
+from cluster_cli.sky.window import Mesh
+
+_AREA_SAMPLE = 10_000
+Tally = tuple[Census, Floats]  # of some groups, with the `agreement` of their candidates
+
+_COLUMNS = {
+    "LOG_MASS": ("", "phys.mass", "log10 of the halo's M{} in solar masses"),
+    "LOG_MASS_ERR": ("", "stat.error;phys.mass", "Standard error of LOG_MASS"),
+    "R_HALO_MPC": ("Mpc", "phys.size.radius", "R{}, the proper radius that holds LOG_MASS"),
+    "LOG_MASS_DYN": ("", "phys.mass", "log10 of M{} in solar masses, from SIGMA_V alone"),
+    "LOG_MASS_DYN_ERR": ("", "stat.error;phys.mass", "Standard error of LOG_MASS_DYN"),
+    "LOG_LUM": ("", "phys.luminosity", "log10 of the light of all members, seen or not, in solar luminosities"),
+    "MAG_GAP": ("mag", "phot.mag;arith.diff", "By how much the brightest member outshines the second"),
+    "LAMBDA": ("", "meta.number", "Members above 0.2 L* within 1 Mpc / h, seen or not"),
+}
+
+
+@dataclass(frozen=True)
+class Depth:
+    """What a survey could see."""
+
+    shells: Shells | None  # None with no redshifts
+    light: Light | None
+    photometric: bool
+
+    @classmethod
+    def of(cls, sample: SkyField, count: int, photometric: bool, square_degrees: float | None) -> "Depth":
+        if sample.z is None or np.isnan(sample.z).all():
+            return cls(None, None, photometric)
+        area = square_degrees * math.radians(1) ** 2 if square_degrees else _area(sample)
+        shells = Shells.of(sample.z, area, Haloes(sample.cosmology))
+        return cls(shells, Light.of(sample, count, shells), photometric)
+
+    def tally(self, field: SkyField, found: Clustering) -> list[Tally]:
+        def of_batch(groups: Groups) -> Tally:
+            return Census.of(groups, self.light, self.photometric), groups.candidates().agreement()
+
+        return Groups.each(field, found, of_batch)
+
+
+@dataclass(frozen=True)
+class Scales:
+    """All that was learned."""
+
+    definition: str
+    rule: CentralRule
+    model: MassModel | None  # None with no redshifts
+    notes: tuple[str, ...]
+
+    @classmethod
+    def learn(
+        cls, depth: Depth, tallies: Sequence[Tally], sample: SkyField, lone: SkyField, count: int, definition: str
+    ) -> tuple["Scales", Columns]:
+        """With the groups' columns. `sample` is of the `count` galaxies, and `lone` are those of it in no group."""
+        census, agreement = Census.joined([tally[0] for tally in tallies]), sum(tally[1] for tally in tallies)
+        rule, light, notes = CentralRule.of(np.asarray(agreement)), depth.light, []
+        if rule.ln_odds_of_light < 0:
+            notes.append("The magnitudes do not tell central galaxies from others, so masses and roles ignore them.")
+            rule, light = replace(CentralRule.of(np.zeros_like(agreement)), light=0.0), None
+        measures = {"MAG_GAP": census.gap}
+        model = depth.shells and MassModel.learn(depth.shells, light, census, sample, lone, count)
+        if model:
+            measures |= _measures(model, census, definition)
+        notes += _notes(model, census, definition, bool(np.isfinite(brightness(sample)).any()))
+        blank = np.full(len(census.z), np.nan)
+        columns = [
+            Column(name, measures.get(name, blank), unit, ucd, description.format(definition))
+            for name, (unit, ucd, description) in _COLUMNS.items()
+        ]
+        return cls(definition, rule, model, tuple(notes)), columns
+
+    def assign(self, field: SkyField, found: Clustering, masses: Floats) -> tuple[Columns, Columns]:
+        """The galaxies' columns, and those of the groups that name their centrals."""
+
+        def choose(groups: Groups) -> tuple[Ints, Floats]:
+            best, chance = self.rule.choose(groups.candidates())
+            return groups.members.values[best], chance
+
+        rows, chances = map(np.concatenate, zip(*Groups.each(field, found, choose), strict=True))
+        is_central, log_mass = found.labels < 0, np.append(masses, np.nan).astype(np.float32)[found.labels]
+
+        def weigh_lone(start: int, stop: int) -> None:
+            lone = field.take(places := start + np.flatnonzero(is_central[start:stop]))
+            if self.model and lone.z is not None:
+                log_mass[places] = self.model.shells.haloes.converted(self.model.of_lone(lone), lone.z, self.definition)
+
+        map_chunks(weigh_lone, len(log_mass), BATCH)
+        is_central[rows] = True
+        ra, dec = ra_dec(field.positions(field.points[rows]))
+        described = replace(LOG_MASS, description=LOG_MASS.description.format(self.definition))
+        return [CENTRAL.holding(is_central), described.holding(log_mass)], [
+            Column("CENTRAL_ROW", field.catalog_rows(rows), "", "meta.record", "The central galaxy's row, from 0"),
+            Column("RA_CENTRAL", ra, "deg", "pos.eq.ra", "Right ascension of the central galaxy"),
+            Column("DEC_CENTRAL", dec, "deg", "pos.eq.dec", "Declination of the central galaxy"),
+            Column("P_CENTRAL", chances, "", "stat.probability", "Probability that it is the central"),
+        ]
+
+    def onto(self, listed: Clustering, columns: Columns) -> Clustering:
+        """The listed clusters are the first of the groups that have these columns."""
+        own = [column.holding(column.values[: listed.n_clusters]) for column in columns]
+        return replace(
+            listed,
+            cluster_columns=[*listed.cluster_columns, *own],
+            parameters={**listed.parameters, "mass_def": self.definition},
+            notes=listed.notes + self.notes,
+            groups=None,
+        )
+
+
+def weighed(field: SkyField, listed: Clustering, definition: str, photometric: bool) -> Clustering:
+    """All the steps, for a field that memory holds."""
+    found, count = listed.groups or listed, len(field.points)
+    sample = field.take(rows := spread_rows(count, OVERVIEW))
+    depth = Depth.of(sample, count, photometric, listed.parameters.get("area"))
+    lone = sample.take(found.labels[rows] < 0)
+    scales, columns = Scales.learn(depth, depth.tally(field, found), sample, lone, count, definition)
+    of_galaxies, of_centrals = scales.assign(field, found, columns[0].values)
+    listed = replace(listed, galaxy_columns=[*listed.galaxy_columns, *of_galaxies])
+    return scales.onto(listed, [*columns, *of_centrals])
+
+
+def _area(sample: SkyField) -> float:
+    vectors = sample.take(spread_rows(len(sample.points), _AREA_SAMPLE)).vectors
+    return Mesh.around(vectors, sample.projection.frame, sample.mask).window(surface_density(vectors)).area
+
+
+def _measures(model: MassModel, census: Census, definition: str) -> dict[str, Floats]:
+    haloes, z = model.shells.haloes, census.z
+    native, spread, expected = model.of_groups(census)
+    mass, (dynamical, dynamical_error) = (
+        haloes.converted(native, z, definition),
+        dynamical_masses(census, model.shells, definition),
+    )
+    measures = {
+        "LOG_MASS": mass,
+        "LOG_MASS_ERR": np.hypot(spread, model.satellites.doubt),
+        "R_HALO_MPC": haloes.radius(mass, np.maximum(z, 0), definition),
+        "LOG_MASS_DYN": dynamical,
+        "LOG_MASS_DYN_ERR": dynamical_error,
+    }
+    if not model.light:
+        return measures
+    limits, is_lit = model.light.limit(log_redshift(z)), np.isfinite(census.brightest)
+    lit = census.take(is_lit)
+    function = Schechter.fitted(lit.n_lit, lit.satellite_light, limits[is_lit], haloes.little_h)
+    # The satellites below the limit are as many as the mass calls for, since few may be seen above it.
+    unseen = expected * function.light_below(limits) / function.number_above(limits)
+    least = lambda_luminosity(haloes.little_h)
+    scale = function.number_above(least) / function.number_above(np.maximum(limits, least)) / census.coverage
+    return measures | {
+        "LOG_LUM": np.log10(10**census.brightest + census.satellite_light / census.coverage + unseen),
+        "LAMBDA": np.where(is_lit, (census.brightest > least) + census.n_lambda * scale, np.nan),
+    }
+
+
+def _notes(model: MassModel | None, census: Census, definition: str, has_magnitudes: bool) -> list[str]:
+    if not model:
+        return ["With no redshifts there are no distances, so masses and luminosities are blank."]
+    has_motions, share = bool(np.isfinite(census.dispersion).any()), model.satellites.from_abundance
+    *others, last = ["light"] * bool(model.light) + ["numbers"] + ["motions"] * has_motions
+    note = (
+        f"Masses are M{definition}, from {', '.join(others) + ' and ' * bool(others)}{last}. Their scale, good to "
+        f"{model.satellites.doubt:.2f} dex, is {share:.0%} abundance matching and {1 - share:.0%} published relations."
+    )
+    return [note + " With no magnitudes, LOG_LUM, MAG_GAP and LAMBDA are blank." * (not has_magnitudes)]
