@@ -83,7 +83,7 @@ class Tiles(Survey):
 
     @abstractmethod
     def on_sample(self, work: Callable[[SkyField], Result], most: int, title: str) -> Result:
-        """`work` on a `sample` that is too large for the caller to hold."""
+        """`work` on the galaxies of the `canonical_sample`, which may be too many for the caller to hold."""
 
     @abstractmethod
     def each(self, work: Callable[[SkyField], Result], title: str) -> list[Result]:

@@ -84,8 +84,7 @@ def test_k_means_restarts_on_the_same_sample_in_parts(run, catalog, small_tasks,
 
 
 def test_the_automatic_bandwidth_of_a_sampled_catalog_is_that_of_one_piece(run, catalog, monkeypatch):
-    for module in ("methods.meanshift.scale", "methods.meanshift.method"):
-        monkeypatch.setattr(f"cluster_cli.{module}.SAMPLE", 1000)
+    monkeypatch.setattr("cluster_cli.methods.meanshift.method.SAMPLE", 1000)
     whole, tiled = assert_same_in_parts(run, ("meanshift", catalog), TILES)
     assert tiled["parameters"] == whole["parameters"]
 
@@ -230,7 +229,7 @@ def test_tiles_are_widened_rather_than_countless(run, catalog, small_tasks, monk
 
 
 def test_find_on_tiles_agrees_with_one_piece(run, monkeypatch):
-    monkeypatch.setattr("cluster_cli.methods.find.LEARNING_GALAXIES", 2000)
+    monkeypatch.setattr("cluster_cli.methods.find.method.LEARNING_GALAXIES", 2000)
     mock_table(4000, size=(6, 0.3), ra=0.0, dec=0.0).write("strip.fits")
     (whole,) = facts_of(run("find", "strip.fits", "--json"))
     (tiled,) = facts_of(run("find", "strip.fits", "--json", "--out-dir", "parts", "--tile-size", 2, "--jobs", 1))
