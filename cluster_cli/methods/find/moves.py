@@ -7,6 +7,7 @@ import numpy as np
 from cluster_cli.arrays import Bools, Floats, Ints
 from cluster_cli.kernels.threads import thread_map
 from cluster_cli.methods.find.constants import (
+    EXCESS_PER_ODDS,
     LEAST_EXCESS,
     LEAST_OVERLAP,
     MOVES_PER_HOST,
@@ -16,6 +17,7 @@ from cluster_cli.methods.find.constants import (
 )
 from cluster_cli.methods.find.density import HALO, Records
 from cluster_cli.methods.find.fit import NEW_SLOT, HaloFit
+from cluster_cli.methods.find.population import LOG_RICHNESS
 from cluster_cli.methods.find.records import MAJOR_AXIS, set_vectors, vectors_of
 from cluster_cli.sky.sphere import east_north, normalised
 
@@ -84,7 +86,9 @@ def _seeds(fit: HaloFit, candidates: Ints, scale: float) -> tuple[Ints, Records]
     oversize = np.log(np.maximum(radii[rows] / population.usual_radius(3 * richness, log_z), 1))
     excess -= (SIZE_FREEDOM + 1) / 2 * np.log1p((oversize / population.radius.scatter) ** 2 / SIZE_FREEDOM)
 
-    order = np.argsort(-excess, kind="stable")[: np.count_nonzero(excess > LEAST_EXCESS)]
+    odds_against = -np.interp(np.log(richness), LOG_RICHNESS, np.log(population.abundance))
+    order = np.flatnonzero(excess > np.maximum(LEAST_EXCESS, EXCESS_PER_ODDS * odds_against))
+    order = order[np.argsort(-excess[order], kind="stable")]
     order = order[fit.smoothed(weights, rows[order], 1.5 * radii, 2 * lengths, 1.0)[1][rows[order]] > 0]
     rows, seeds = rows[order], np.zeros(len(order), HALO)
     _make_round(seeds, vectors_of(fit.galaxies[rows]))

@@ -69,7 +69,7 @@ class Population:
     @property
     def follows_surroundings(self) -> bool:
         """Whether enough of the field is clumped for the surroundings to be worth measuring."""
-        return bool(self.clumping[0] < 0.98)
+        return bool(self.clumping[0] < 0.95)
 
     @property
     def log_z_spread(self) -> float:
