@@ -9,9 +9,11 @@ import numpy as np
 from benchmarks.finding import find, matched, mock_f1
 from benchmarks.hard_fields import EMPTY_FIELDS, HARMLESS_FLAWS, giant_among_groups, holed_cluster, mock, write_mask
 from benchmarks.tables import heading, judged, row, targets_heading
+from cluster_cli.sky.mock import Mock
 from cluster_cli.sky.sphere import unit_vectors
 
 SEEDS = range(100, 105)
+HOLE_SEEDS = range(100, 115)  # What a hole takes varies much.
 ERROR_MOCKS = {
     "60% field": {},
     "90% field": {"field_fraction": 0.9},
@@ -59,7 +61,7 @@ def richness_kept(seeds: Iterable[int], folder: Path | None) -> float:
 
 
 def under_a_hole(seed: int, folder: Path | None) -> tuple[float, float, bool]:
-    """RICHNESS, COVERAGE and EDGE of a cluster of 90. The mask goes in the folder."""
+    """RICHNESS, COVERAGE and EDGE of a cluster of 90, or zeros if it is lost. The mask goes in the folder."""
     drawn, shares = holed_cluster(seed)
     is_seen = shares(unit_vectors(drawn.ra, drawn.dec)) > 0
     mask = folder and write_mask(folder / "mask.fits", drawn, shares)
@@ -72,12 +74,21 @@ def print_window() -> None:
     targets_heading("Holes")
     with TemporaryDirectory() as scratch:
         for name, folder in (("with the mask", Path(scratch)), ("with no mask", None)):
-            kept = richness_kept(SEEDS, folder)
+            kept = richness_kept(HOLE_SEEDS, folder)
             judged(f"A quarter of the sky, {name}: richness kept", kept, "1, to 5%", abs(kept - 1) <= 0.05)
-            richness, coverage, edge = np.mean([under_a_hole(seed, folder) for seed in SEEDS], axis=0)
-            measured = f"RICHNESS {richness:.0f}, COVERAGE {coverage:.2f}, EDGE in {edge:.0%}"
+            found = [measures for seed in HOLE_SEEDS if (measures := under_a_hole(seed, folder))[0]]
+            richness, coverage, edge = np.mean(found, axis=0)
+            measured = f"{len(found)} of {len(HOLE_SEEDS)} found; RICHNESS {richness:.0f}, COVERAGE {coverage:.2f}"
+            measured += f", EDGE in {edge:.0%}"
             is_met = abs(richness / 90 - 1) <= 0.15 and edge == 1
             judged(f"2 arcminutes on a cluster of 90, {name}", measured, "90, to 15%, and flagged", is_met)
+
+
+def _is_within_box(drawn: Mock) -> np.ndarray:
+    """A cluster on a mock's edge has all its members inside, so its true richness is not that of a whole one."""
+    clusters, box = drawn.clusters, drawn.window.box
+    rim = [clusters.centre + side * axis for axis in (clusters.major, clusters.minor) for side in (1, -1)]
+    return np.all([box.holds(vectors @ box.frame.T) for vectors in rim], axis=0)
 
 
 def pulls(seeds: Iterable[int], **settings: object) -> np.ndarray:
@@ -86,6 +97,8 @@ def pulls(seeds: Iterable[int], **settings: object) -> np.ndarray:
     for seed in seeds:
         drawn = mock(seed=seed, **settings)
         true, rows = matched(drawn.truth, find(drawn.ra, drawn.dec, drawn.z))
+        is_whole = _is_within_box(drawn)[true]
+        true, rows = true[is_whole], rows[is_whole]
         truths = {"RICHNESS": drawn.clusters.richness[true], "Z": drawn.clusters.z[true]}
         parts.append([np.asarray((rows[name] - values) / rows[f"{name}_ERR"]) for name, values in truths.items()])
     return np.hstack(parts)

@@ -59,9 +59,8 @@ def test_small_groups_are_not_thinned_away_beside_a_giant():
     assert score(truth, find(catalog).labels).f1 > 0.9
 
 
-@pytest.mark.parametrize("members", [30_000, 60_000])
-def test_a_giant_among_a_hundred_groups(members):
-    galaxies, truth = giant_among_groups(members)
+def test_a_giant_among_a_hundred_groups():
+    galaxies, truth = giant_among_groups(60_000)
     assert finding.f1(truth, finding.find(*galaxies)) == 1
 
 

@@ -43,7 +43,9 @@ def test_membership_is_calibrated(usual):
 
 def test_richness_and_the_learned_scales_are_the_true_ones(usual):
     mock, _, result = usual
-    richness, significance = map(by_name(result.cluster_columns).get, ("RICHNESS", "SIGNIFICANCE"))
+    columns = by_name(result.cluster_columns)
+    # A mock's members are all within its box, so those that RICHNESS adds beyond the edge do not count.
+    richness, significance = columns["RICHNESS"] * columns["COVERAGE"], columns["SIGNIFICANCE"]
     counts = np.bincount(mock.truth + 1)[1:9]
     assert np.all(np.abs(richness[:8] - counts) < 3 * np.sqrt(counts))
     assert richness[:8].sum() == pytest.approx(counts.sum(), rel=0.05)

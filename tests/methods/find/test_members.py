@@ -10,7 +10,7 @@ from tests.survey_support import assert_refused, mock_table
 @pytest.fixture(scope="module")
 def strip():
     """Crowded, so that clusters share galaxies."""
-    return mock_table(2500, size=(2, 0.25))
+    return mock_table(1500, size=(1.6, 0.2))
 
 
 def listed(table, min_members=3, **options):
@@ -53,14 +53,16 @@ def test_clusters_that_are_too_poor_are_left_out(strip):
 
 
 @pytest.mark.parametrize("parts", [{}, {"tile_size": "1deg", "jobs": 1}], ids=str)
-def test_rows_are_counted_in_the_file_with_its_excluded_and_repeated_ones(strip, parts):
-    listed(vstack([strip[:300], strip]), where="Z < 0.5", **parts)
+def test_rows_are_those_of_the_file_and_a_repeat_has_none(strip, parts):
+    result = cluster(vstack([strip, strip[:300]]), Finder(members=True), where="Z < 0.5", **parts)
+    assert result.tables["members"]["ROW"].max() < len(strip)
+    assert_agree(result.catalog[: len(strip)], result.tables["members"])
 
 
 def test_blocks_and_tiles_list_the_same(strip, monkeypatch):
     whole = listed(strip)
     assert_alike(whole, listed(strip, tile_size="1deg", jobs=1))
-    search_in_blocks_of(800, monkeypatch)
+    search_in_blocks_of(500, monkeypatch)
     assert_alike(whole, listed(strip))
 
 

@@ -43,6 +43,11 @@ def test_a_batch_shares_it_and_resumes_by_its_content(run, model):
     assert statuses(run(*words)) == ["done"] * 2
 
 
+def test_a_batch_saves_one_for_each_input(run, model):
+    facts_of(run("find", "a.fits", "b.fits", "--save-model", model, "--jobs", 1, "--json"))
+    assert Path("a.model.json").read_text() == model.read_text() != Path("b.model.json").read_text()
+
+
 def test_tiles_save_and_load_it(run, model):
     tiles = "--tile-size", 0.2, "--jobs", 1, "--json"
     facts_of(run("find", "a.fits", "--save-model", "tiled.json", "--out-dir", "tiled", *tiles))
@@ -60,9 +65,8 @@ def test_it_is_not_overwritten_unasked_nor_ever_as_an_input(run, model):
     assert contents(".") == before
 
 
-@pytest.mark.parametrize("words", [("a.fits", "b.fits"), ("a.fits", "--group-by", "Z")])
-def test_one_file_cannot_hold_many_models(run, model, words):
-    result = run("find", *words, "--save-model", "many.json")
+def test_groups_cannot_save_one_model(run, model):
+    result = run("find", "a.fits", "--group-by", "Z", "--save-model", "many.json")
     assert result.exit_code == 2 and "--save-model" in result.stderr
 
 
