@@ -7,8 +7,8 @@ import numpy as np
 from cluster_cli.arrays import Floats
 
 _SOFTENING = 0.5  # added to counts, so that an empty bin has a logarithm
-_STEPS, _NUDGE, _SETTLED = 12, 1e-3, 0.005
-_LONGEST_STEP = 0.2
+_STEPS, _NUDGE, _SETTLED = 12, 0.01, 0.01
+_LONGEST_STEP = 0.3
 
 
 def matched(
@@ -21,7 +21,9 @@ def matched(
     """
 
     def ln_expected(parameters: Floats) -> Floats:
-        return np.log(expected(parameters) + _SOFTENING)
+        """The mean of the softened logarithm of a Poisson count."""
+        mean = expected(parameters)
+        return np.log(mean + _SOFTENING) - mean / (2 * (mean + _SOFTENING) ** 2)
 
     parameters, covariance, ln_counts = np.zeros(len(prior)), prior, np.log(counts + _SOFTENING)
     for _ in range(_STEPS):
@@ -41,5 +43,5 @@ def smooth_prior(common: float, bending: Floats) -> Floats:
     """The covariance of a curve's offsets at even knots, which may move together and bend gently."""
     knots = np.arange(len(bending))
     return np.asarray(
-        common**2 + np.outer(bending, bending) * np.exp(-0.5 * (np.subtract.outer(knots, knots) / 1.5) ** 2)
+        common**2 + np.outer(bending, bending) * np.exp(-0.5 * (np.subtract.outer(knots, knots) / 1.2) ** 2)
     )

@@ -59,6 +59,7 @@ class Census:
 
     z: Floats
     satellites: Floats  # seen, less those expected of the field
+    vagueness: Floats  # the variance of that number, from doubtful members
     coverage: Floats
     n_z: Floats
     dispersion: Floats
@@ -86,6 +87,7 @@ class Census:
         return cls(
             motions.z,
             np.maximum(seen - 1.0, 0),
+            (own.get("RICHNESS_ERR", 0) * coverage) ** 2,
             coverage,
             motions.n_z.astype(float),
             motions.sigma_v,

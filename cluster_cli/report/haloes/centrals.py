@@ -16,7 +16,11 @@ _CORE = 0.3  # of a group's rms radius
 _WITNESSES = 200  # members that judge each candidate in a richer group
 # The trials, in ln odds for a unit of centrality and for a dex of light, and ln of the prior on each pair.
 _PLACE, _LIGHT = 2 ** np.linspace(-2.5, 0, 6), np.array([0, 0.5, 1, 2, 3, 4.5, 6.5, 9, 12, 16, 22])
-_LN_PRIOR = -0.5 * (np.log(_PLACE / 0.4)[:, None] / 0.5) ** 2 - 0.5 * (np.log((_LIGHT + 0.5) / 7) / 1.0) ** 2
+_HEADLESS = np.array([0.01, 0.02, 0.04, 0.08, 0.16])  # the share of groups that lack their central, as fragments do
+_TRIALS = np.meshgrid(_PLACE, _LIGHT, _HEADLESS, indexing="ij")
+_LN_PRIOR = (
+    -2 * np.log(_TRIALS[0] / 0.4) ** 2 - np.log((_TRIALS[1] + 0.5) / 7) ** 2 / 2 - np.log(_TRIALS[2] / 0.03) ** 2
+)
 
 
 @dataclass(frozen=True)
@@ -44,15 +48,16 @@ class Candidates:
         members = Grouped(self.members.values[rich], self.members.counts[self.members.counts > 2])
         by_place = [_chances(members, trust * self.centrality[rich]) for trust in _PLACE]
         by_light = (_chances(members, trust * self.light[rich]) for trust in _LIGHT)
-        return np.array(
-            [[np.log(members.counts * members.sums(place * light)).sum() for place in by_place] for light in by_light]
-        ).T
+        ratios = ([members.counts * members.sums(place * light) for place in by_place] for light in by_light)
+        by_trial = [[np.log(share + (1 - share) * np.array(row)).sum(axis=1) for share in _HEADLESS] for row in ratios]
+        return np.moveaxis(by_trial, -1, 0)
 
 
 @dataclass(frozen=True)
 class CentralRule:
     place: float
     light: float
+    headless: float
     ln_odds_of_light: float  # that it says anything at all
 
     @classmethod
@@ -60,8 +65,9 @@ class CentralRule:
         ln_posterior = agreement + _LN_PRIOR
         weights = np.exp(ln_posterior - ln_posterior.max())
         weights /= weights.sum()
+        place, light, headless = (float(np.sum(weights * trials)) for trials in _TRIALS)
         useless, useful = (np.logaddexp.reduce(part, axis=None) for part in np.hsplit(ln_posterior, [2]))
-        return cls(float(weights.sum(axis=1) @ _PLACE), float(weights.sum(axis=0) @ _LIGHT), float(useful - useless))
+        return cls(place, light, headless, float(useful - useless))
 
     def choose(self, candidates: Candidates) -> tuple[Ints, Floats]:
         """Each group's likeliest, by its place among the candidates, and its probability."""
@@ -69,7 +75,13 @@ class CentralRule:
         ln_odds = _below_best(members, self.place * candidates.centrality + self.light * candidates.light)
         best = np.flatnonzero(ln_odds == 0)
         best = best[np.searchsorted(best, members.bounds[:-1])]
-        return best, _chances(members, ln_odds)[best]
+        by_place, by_light = (
+            _chances(members, self.place * candidates.centrality),
+            _chances(members, self.light * candidates.light),
+        )
+        headed = (1 - self.headless) * members.counts * members.sums(by_place * by_light)
+        # A group whose clues disagree is as likely to be merely lopsided as to lack its central.
+        return best, _chances(members, ln_odds)[best] * (headed + self.headless / 2) / (headed + self.headless)
 
 
 def _deviations(members: Grouped, values: Floats) -> Floats:

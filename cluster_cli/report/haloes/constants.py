@@ -5,7 +5,7 @@ SHELLS, SLABS = 48, 8  # tables are by shell; counts are by slab, which is a run
 
 # The rms of the density in a volume is this over its 0.3 power (near Driver and Robotham 2010). One that is no larger
 # than CHOSEN_VOLUME may have been cut out around a cluster, and its density says nothing.
-COSMIC_SCATTER, CHOSEN_VOLUME = 9.0, 3000.0
+COSMIC_SCATTER, CHOSEN_VOLUME = 9.0, 6000.0
 
 # Light
 
@@ -23,9 +23,10 @@ SATELLITE_MASS_RATIO = 17.0  # a halo has one satellite at this many times the m
 CENTRAL_SHARE = 0.75  # of all galaxies
 CENTRAL_SCATTER = 0.17  # dex, in a central's luminosity at one mass
 NUMBER_SCATTER = 0.25  # in ln number at one mass, beyond Poisson's (Simet et al. 2017)
-SHAPE_DOUBT = 0.1  # dex, by which a relation may bend away from the published one
+SHAPE_DOUBT = 0.15  # dex, by which a relation may bend away from the published one
 OCCUPATION_DOUBT = 0.25  # dex, in the number of satellites
-COUNT_DOUBT = 0.1  # in ln count: the mass function's own error
+COUNT_DOUBT = 0.1  # in ln count, in each bin
+MASS_FUNCTION_DOUBT = 0.08  # dex, at one abundance: from S8, baryons and how a halo is defined
 
 # Motions
 

@@ -9,7 +9,7 @@ import numpy as np
 from cluster_cli.arrays import Floats, bilinear, spread_rows
 from cluster_cli.kernels.threads import map_chunks
 from cluster_cli.report.haloes.census import Census
-from cluster_cli.report.haloes.constants import DISPERSION_SCATTER, VELOCITY_BIAS_DOUBT
+from cluster_cli.report.haloes.constants import DISPERSION_SCATTER, NUMBER_SCATTER, VELOCITY_BIAS_DOUBT
 from cluster_cli.report.haloes.light import Light, brightness
 from cluster_cli.report.haloes.occupation import (
     Satellites,
@@ -65,31 +65,39 @@ class MassModel:
         model = cls(shells, light, central, scatter, Satellites.of(census, shells, thresholds, light is not None))
         return model._reconciled(census.take((census.n_z >= _RESOLVED) & np.isfinite(census.dispersion)))
 
-    def of_groups(self, census: Census, use_motions: bool = True) -> Floats:
-        """Three rows: the mass, its error but for the `doubt` that is common to all, and its satellites to be seen."""
-        found, placed = np.full((3, len(census.z)), np.nan), np.flatnonzero(np.isfinite(census.z))
+    def of_groups(self, census: Census, calibrating: bool = False) -> Floats:
+        """Two rows: the mass, and its error but for the `doubt` that is common to all."""
+        found, placed = np.full((2, len(census.z)), np.nan), np.flatnonzero(np.isfinite(census.z))
 
         def weigh(start: int, stop: int) -> None:
             groups = census.take(placed[start:stop])
             log_z = log_redshift(groups.z)
             ln_mean = self.shells.rows(self.satellites.ln_mean, log_z)
             ln_odds = self.shells.rows(self._ln_densities, log_z)
-            ln_odds += ln_chance_of_number(groups.satellites[:, None], ln_mean + np.log(groups.coverage)[:, None])
+            # Doubtful members add to the variance that a number has by chance, and so it says less.
+            chance = 1 + groups.satellites + (NUMBER_SCATTER * groups.satellites) ** 2
+            by_number = ln_chance_of_number(groups.satellites[:, None], ln_mean + np.log(groups.coverage)[:, None])
+            ln_odds += by_number * (chance / (chance + groups.vagueness))[:, None]
             is_lit = np.isfinite(groups.brightest) & (self.light is not None)
             ln_odds[~is_lit] += self.shells.rows(self.satellites.ln_seen, log_z[~is_lit])
             if is_lit.any():
                 ln_odds[is_lit] += self._ln_chance_of_light(groups.brightest[is_lit])
-            if use_motions:
+            if calibrating:  # The motions are to be compared with the mean mass that all else gives.
+                ln_odds += self.shells.rows(self._ln_densities, log_z)
+            else:
                 ln_sigma, variance = _ln_dispersions(groups)
                 misses = ln_sigma[:, None] - self.velocity_bias - self.shells.rows(self._ln_dispersions, log_z)
                 ln_odds -= np.nan_to_num((_FREEDOM + 1) / 2 * np.log1p(misses**2 / (_FREEDOM * variance[:, None])))
             chances = _normalised(ln_odds)
             mass = (chances * self._masses).sum(axis=1)
             spread = np.sqrt((chances * (self._masses - mass[:, None]) ** 2).sum(axis=1))
-            found[:, placed[start:stop]] = mass, spread, np.exp((chances * ln_mean).sum(axis=1))
+            found[:, placed[start:stop]] = mass, spread
 
         map_chunks(weigh, len(placed), _CHUNK)
         return found
+
+    def satellites_seen(self, mass: Floats, log_z: float) -> Floats:
+        return np.exp(bilinear(self.satellites.ln_mean, self.shells.log_z, self._masses, log_z, mass))
 
     def of_lone(self, galaxies: SkyField) -> Floats:
         assert galaxies.z is not None
@@ -107,7 +115,7 @@ class MassModel:
         moving = moving.take(spread_rows(len(moving.z), 4 * _CHUNK))
         if not len(moving.z):
             return self
-        (mass, spread, _), (ln_sigma, variance) = self.of_groups(moving, use_motions=False), _ln_dispersions(moving)
+        (mass, spread), (ln_sigma, variance) = self.of_groups(moving, calibrating=True), _ln_dispersions(moving)
         excess = (ln_sigma - np.log(self.shells.haloes.dispersion(mass, moving.z))) / _LN_SIGMA_PER_DEX
         weights = 1 / (spread**2 + variance / _LN_SIGMA_PER_DEX**2)
         of_numbers, of_motions = self.satellites.doubt**2, (VELOCITY_BIAS_DOUBT / _LN_SIGMA_PER_DEX) ** 2
@@ -131,7 +139,8 @@ class MassModel:
 
     @cached_property
     def _ln_densities(self) -> Floats:
-        return np.log(halo_densities(self.shells))
+        """Halved. Under the whole mass function the estimates would crowd to its mean, and too few be heavy."""
+        return np.log(halo_densities(self.shells)) / 2
 
     @cached_property
     def _ln_dispersions(self) -> Floats:

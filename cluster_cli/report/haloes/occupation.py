@@ -18,6 +18,10 @@ MASS_STEP = 0.06
 _MASSES = np.arange(10, 15.7, MASS_STEP)  # for h = 1
 _MASS_KNOTS, _Z_KNOTS = np.linspace(10.5, 15, 8), 6
 _LUMINOSITY_STEP = 0.15
+_MASS_DOUBT = 0.5  # dex, by which a luminosity may belong to other haloes than the published ones
+_ANY_BAND = 0.5  # dex
+_ABUNDANCE_DOUBT = 1.0  # in ln density at one luminosity, of the published relation in an unknown band
+_DWARFS = -0.15  # dex from the transition mass
 _RICH, _BELIEF = 4, 20  # satellites that show a mass; groups that would say as much as the published scatter
 _SATELLITE_BINS = np.array([2, 4, 7, 12, 20, 35, 60, 110, 200, 400])  # the fewest in each
 _LN_MEANS = np.linspace(-12, 8, 161)
@@ -54,8 +58,9 @@ def central_luminosities(light: Light, luminosity: Floats, log_z: Floats, weight
     """At each trial mass, from the centrals that are seen, each of which stands for `weights` of them."""
     shells, above = light.shells, _MASSES - usual.LOG_TRANSITION_MASS
     published = usual.LOG_L_STAR + math.log10(usual.CENTRAL_AMPLITUDE / shells.haloes.little_h**2)
-    # Dwarfs go on as the square of the mass, where the published cut-off was never measured.
-    cut_off = np.where(above > -0.6, 1 - 10**-above, 1 - 10**0.6 + 2 * math.log(10) * (above + 0.6)) / math.log(10)
+    # Dwarfs go on as a power law, where the published cut-off was never measured.
+    measured = np.maximum(above, _DWARFS)
+    cut_off = (1 - 10**-measured) / math.log(10) + 10**-_DWARFS * (above - measured)
     relation = published + usual.CENTRAL_SLOPE * above + cut_off
 
     shell, limits = shells.shell_of(log_z), light.limit(shells.edges[1:])
@@ -73,12 +78,14 @@ def central_luminosities(light: Light, luminosity: Floats, log_z: Floats, weight
         shares = _normal_share((edges[:, None] - bent(offsets)) / scatter)
         return np.asarray((haloes * np.diff(shares, axis=0)).sum(axis=1))
 
-    cosmic = shells.cosmic_scatter(np.maximum.outer(volumes, volumes))
     # The few brightest are as likely to be stars, blends or wrong redshifts.
-    systematic = cosmic**2 + np.diag(usual.COUNT_DOUBT**2 + (10 / (counts + 1)) ** 2)
+    systematic = np.diag(usual.COUNT_DOUBT**2 + (10 / (counts + 1)) ** 2)
     slopes = np.interp(_MASS_KNOTS, _MASSES, np.gradient(relation, MASS_STEP))
-    prior = smooth_prior(usual.BAND_DOUBT, np.hypot(usual.SHAPE_DOUBT, usual.OCCUPATION_DOUBT * slopes))
-    return bent(matched(expected, counts, systematic, prior)[0])
+    prior = smooth_prior(_ANY_BAND, np.hypot(usual.SHAPE_DOUBT, _MASS_DOUBT * slopes))
+    by_abundance = bent(matched(expected, counts, systematic, prior)[0])
+    # Each part of the relation is believed as far as the volume in which it is seen is a fair one.
+    cosmic = shells.cosmic_scatter(np.interp(by_abundance, edges[:-1], volumes))
+    return np.maximum.accumulate(relation + (by_abundance - relation) / (1 + (cosmic / _ABUNDANCE_DOUBT) ** 2))
 
 
 def threshold_masses(z: Floats, count: float, shells: Shells) -> Floats:
@@ -87,7 +94,8 @@ def threshold_masses(z: Floats, count: float, shells: Shells) -> Floats:
     counted = Density.counted(np.expm1(log_redshift(z)), count, area, shells.haloes.cosmology, GATHERED_VOLUME)
     ln_centrals = math.log(usual.CENTRAL_SHARE) - 3 * np.log(counted.spacing(shells.z))
     heavier = np.log(np.cumsum(halo_densities(shells)[:, ::-1], axis=1))
-    masses = trial_masses(shells)[::-1] - MASS_STEP / 2
+    # More light haloes scatter into view than heavy ones out of it, since they fall in number about as 1 / M.
+    masses = trial_masses(shells)[::-1] - MASS_STEP / 2 + math.log(10) * _SEEN_WIDTH**2 / 2
     return np.array([np.interp(density, row, masses) for density, row in zip(ln_centrals, heavier, strict=True)])
 
 
@@ -127,7 +135,6 @@ class Satellites:
         poorest = np.median(numbers) + 1 if len(numbers) else np.inf
         unsure = usual.COUNT_DOUBT**2 + np.minimum(poorest / (_SATELLITE_BINS + 1), 30) ** 4
         cosmic = np.diag(shells.cosmic_scatter(shells.by_slab(shells.volumes)) ** 2)
-        cosmic += usual.COUNT_DOUBT**2
         systematic = np.kron(cosmic, np.ones((len(unsure),) * 2)) + np.diag(np.tile(unsure, usual.SLABS))
 
         # Where the galaxies are, and so where the volume matters.
@@ -141,7 +148,7 @@ class Satellites:
         )
         bends, covariance = matched(expected, counts, systematic, prior)
         before, after = (float(typical @ matrix @ typical) for matrix in (prior, covariance))
-        return cls(ln_mean(bends), np.log(seen), math.sqrt(after), 1 - after / before)
+        return cls(ln_mean(bends), np.log(seen), math.hypot(after**0.5, usual.MASS_FUNCTION_DOUBT), 1 - after / before)
 
 
 def ln_chance_of_number(number: Floats | float, ln_mean: Floats) -> Floats:

@@ -11,11 +11,12 @@ from cluster_cli.catalog.schema import CENTRAL, LOG_MASS, Column, Columns
 from cluster_cli.kernels.threads import map_chunks
 from cluster_cli.methods.clustering import Clustering
 from cluster_cli.methods.survey import OVERVIEW
-from cluster_cli.report.haloes.census import Census, Groups, lambda_luminosity
+from cluster_cli.report.haloes.census import Census, Groups
 from cluster_cli.report.haloes.centrals import CentralRule
-from cluster_cli.report.haloes.light import Light, Schechter, brightness
-from cluster_cli.report.haloes.masses import MassModel, dynamical_masses
-from cluster_cli.report.haloes.shells import Shells, log_redshift
+from cluster_cli.report.haloes.light import Light
+from cluster_cli.report.haloes.masses import MassModel
+from cluster_cli.report.haloes.measures import group_columns
+from cluster_cli.report.haloes.shells import Shells
 from cluster_cli.report.measures import BATCH
 from cluster_cli.sky.density import surface_density
 from cluster_cli.sky.field import SkyField
@@ -25,17 +26,6 @@ from cluster_cli.sky.window import Mesh
 
 _AREA_SAMPLE = 10_000
 Tally = tuple[Census, Floats]  # of some groups, with the `agreement` of their candidates
-
-_COLUMNS = {
-    "LOG_MASS": ("", "phys.mass", "log10 of the halo's M{} in solar masses"),
-    "LOG_MASS_ERR": ("", "stat.error;phys.mass", "Standard error of LOG_MASS"),
-    "R_HALO_MPC": ("Mpc", "phys.size.radius", "R{}, the proper radius that holds LOG_MASS"),
-    "LOG_MASS_DYN": ("", "phys.mass", "log10 of M{} in solar masses, from SIGMA_V alone"),
-    "LOG_MASS_DYN_ERR": ("", "stat.error;phys.mass", "Standard error of LOG_MASS_DYN"),
-    "LOG_LUM": ("", "phys.luminosity", "log10 of the light of all members, seen or not, in solar luminosities"),
-    "MAG_GAP": ("mag", "phot.mag;arith.diff", "By how much the brightest member outshines the second"),
-    "LAMBDA": ("", "meta.number", "Members above 0.2 L* within 1 Mpc / h, seen or not"),
-}
 
 
 @dataclass(frozen=True)
@@ -80,17 +70,9 @@ class Scales:
         if rule.ln_odds_of_light < 0:
             notes.append("The magnitudes do not tell central galaxies from others, so masses and roles ignore them.")
             rule, light = replace(CentralRule.of(np.zeros_like(agreement)), light=0.0), None
-        measures = {"MAG_GAP": census.gap}
-        model = depth.shells and MassModel.learn(depth.shells, light, census, sample, lone, count)
-        if model:
-            measures |= _measures(model, census, definition)
-        notes += _notes(model, census, definition, bool(np.isfinite(brightness(sample)).any()))
-        blank = np.full(len(census.z), np.nan)
-        columns = [
-            Column(name, measures.get(name, blank), unit, ucd, description.format(definition))
-            for name, (unit, ucd, description) in _COLUMNS.items()
-        ]
-        return cls(definition, rule, model, tuple(notes)), columns
+        model = MassModel.learn(depth.shells, light, census, sample, lone, count) if depth.shells else None
+        notes.append(_note(model, census, definition))
+        return cls(definition, rule, model, tuple(notes)), group_columns(model, census, definition)
 
     def assign(self, field: SkyField, found: Clustering, masses: Floats) -> tuple[Columns, Columns]:
         """The galaxies' columns, and those of the groups that name their centrals."""
@@ -147,42 +129,12 @@ def _area(sample: SkyField) -> float:
     return Mesh.around(vectors, sample.projection.frame, sample.mask).window(surface_density(vectors)).area
 
 
-def _measures(model: MassModel, census: Census, definition: str) -> dict[str, Floats]:
-    haloes, z = model.shells.haloes, census.z
-    native, spread, expected = model.of_groups(census)
-    mass, (dynamical, dynamical_error) = (
-        haloes.converted(native, z, definition),
-        dynamical_masses(census, model.shells, definition),
-    )
-    measures = {
-        "LOG_MASS": mass,
-        "LOG_MASS_ERR": np.hypot(spread, model.satellites.doubt),
-        "R_HALO_MPC": haloes.radius(mass, np.maximum(z, 0), definition),
-        "LOG_MASS_DYN": dynamical,
-        "LOG_MASS_DYN_ERR": dynamical_error,
-    }
-    if not model.light:
-        return measures
-    limits, is_lit = model.light.limit(log_redshift(z)), np.isfinite(census.brightest)
-    lit = census.take(is_lit)
-    function = Schechter.fitted(lit.n_lit, lit.satellite_light, limits[is_lit], haloes.little_h)
-    # The satellites below the limit are as many as the mass calls for, since few may be seen above it.
-    unseen = expected * function.light_below(limits) / function.number_above(limits)
-    least = lambda_luminosity(haloes.little_h)
-    scale = function.number_above(least) / function.number_above(np.maximum(limits, least)) / census.coverage
-    return measures | {
-        "LOG_LUM": np.log10(10**census.brightest + census.satellite_light / census.coverage + unseen),
-        "LAMBDA": np.where(is_lit, (census.brightest > least) + census.n_lambda * scale, np.nan),
-    }
-
-
-def _notes(model: MassModel | None, census: Census, definition: str, has_magnitudes: bool) -> list[str]:
+def _note(model: MassModel | None, census: Census, definition: str) -> str:
     if not model:
-        return ["With no redshifts there are no distances, so masses and luminosities are blank."]
+        return "With no redshifts there are no distances, so masses and luminosities are blank."
     has_motions, share = bool(np.isfinite(census.dispersion).any()), model.satellites.from_abundance
-    *others, last = ["light"] * bool(model.light) + ["numbers"] + ["motions"] * has_motions
-    note = (
-        f"Masses are M{definition}, from {', '.join(others) + ' and ' * bool(others)}{last}. Their scale, good to "
+    clues = ["light"] * bool(model.light) + ["numbers"] + ["motions"] * has_motions
+    return (
+        f"Masses are M{definition}, from {' and '.join(', '.join(clues).rsplit(', ', 1))}. Their scale, good to "
         f"{model.satellites.doubt:.2f} dex, is {share:.0%} abundance matching and {1 - share:.0%} published relations."
-    )
-    return [note + " With no magnitudes, LOG_LUM, MAG_GAP and LAMBDA are blank." * (not has_magnitudes)]
+    ) + " Without magnitudes, LOG_LUM and LAMBDA are blank." * (not model.light)
