@@ -86,24 +86,24 @@ class HaloFit:
     def tally(self) -> None:
         """Drop the empty slots, and work out afresh which haloes claim each galaxy."""
         self.haloes = self.haloes[self.haloes["richness"] > 0]
-        self.claims = claims = claims_on(self.index, self._kinds)[0]
+        self.claims = claims = claims_on(self.index, self.kinds)[0]
         self.galaxies["background"] = self.population.lone_share * self.galaxies["objects"] + claims["outliers"]
         self.galaxies["density"] = self.galaxies["background"] + claims["members"]
 
     def shares(self) -> Records:
         """Each halo's share of each galaxy, where that is worth a row."""
-        shares = np.empty(claims_on(self.index, self._kinds)[1], SHARE)
-        claims_on(self.index, self._kinds, shares)
+        shares = np.empty(claims_on(self.index, self.kinds)[1], SHARE)
+        claims_on(self.index, self.kinds, shares)
         return shares
 
     def find_gaps(self) -> None:
         """Fit the window: the sky is unobserved where the haloes and the field should have filled it."""
-        members = in_input_order(self._voids.tree, claims_on(self._voids, self._kinds)[0]["members"])[:-1]
+        members = in_input_order(self._voids.tree, claims_on(self._voids, self.kinds)[0]["members"])[:-1]
         self.window = self.mesh.window(self.population.objects + members)
         self.gaps = indexed_gaps(self.window)
 
     @property
-    def _kinds(self) -> list[Haloes]:
+    def kinds(self) -> list[Haloes]:
         return [self._given, (self.haloes[self.n_given :], self.population.prior)]
 
     @property

@@ -67,7 +67,7 @@ class Finder(SurveyMethod):
         found = survey.search(label, population.margin).listed(self.min_members)
         return replace(
             found,
-            tables={name: _listed(table) for name, table in found.tables.items()},
+            tables={name: listed_members(table) for name, table in found.tables.items()},
             documents={"model": model_text(population)} if self.save_model else {},
             parameters={"min_members": self.min_members, **population.described()},
         )
@@ -82,7 +82,7 @@ class Finder(SurveyMethod):
         return None if self.load_model is None else read_model(Path(self.load_model))
 
 
-def _listed(members: Columns) -> Columns:
+def listed_members(members: Columns) -> Columns:
     """The rows of the clusters that were kept, by galaxy and then surest first."""
     values = by_name(members)
     order = np.lexsort((-values[PMEM.name], values[ROW.name]))

@@ -67,7 +67,7 @@ def _within_quota(hosts: Ints) -> Bools:
     return rank < MOVES_PER_HOST
 
 
-def _make_round(haloes: Records, centres: Floats) -> None:
+def make_round(haloes: Records, centres: Floats) -> None:
     set_vectors(haloes, centres)
     set_vectors(haloes, east_north(centres)[0], MAJOR_AXIS)
     haloes["stretch"] = 1
@@ -91,7 +91,7 @@ def _seeds(fit: HaloFit, candidates: Ints, scale: float) -> tuple[Ints, Records]
     order = order[np.argsort(-excess[order], kind="stable")]
     order = order[fit.smoothed(weights, rows[order], 1.5 * radii, 2 * lengths, 1.0)[1][rows[order]] > 0]
     rows, seeds = rows[order], np.zeros(len(order), HALO)
-    _make_round(seeds, vectors_of(fit.galaxies[rows]))
+    make_round(seeds, vectors_of(fit.galaxies[rows]))
     seeds["log_z"], seeds["log_ratio"] = log_z[order], excess[order]
     seeds["richness"] = np.minimum(scale, np.maximum(richness[order], SEED_RICHNESS[-1]))
     seeds["radius"], seeds["dispersion"] = radii[rows], population.usual_dispersion(scale, log_z[order])
@@ -119,7 +119,7 @@ def _split(fit: HaloFit) -> None:
     halves = fit.haloes[slots], fit.haloes[slots]
     for half, side in zip(halves, (-0.6, 0.6), strict=True):
         shift = (side * half["radius"] * half["stretch"])[:, None] * vectors_of(half, MAJOR_AXIS)
-        _make_round(half, normalised(vectors_of(half) + shift))
+        make_round(half, normalised(vectors_of(half) + shift))
         half["richness"] /= 2
         half["radius"] *= 0.75
     _attempt(fit, slots, halves[0], NEW_SLOT, halves[1])

@@ -31,6 +31,10 @@ class _Memberships:
 
 def search(field: SkyField, population: Population, giants: Giants | None, list_members: bool) -> Clustering:
     """The clusters of any part of a catalog, unranked. Galaxies beyond the population's `margin` have no say."""
+    return clusters_of(fitted(field, population, giants), field, list_members)
+
+
+def fitted(field: SkyField, population: Population, giants: Giants | None) -> HaloFit:
     given = (giants.haloes, giants.population.prior) if giants else None
     fit = HaloFit(Tracers.of(field, population.has_redshifts), population, given)
     for done in range(ROUNDS):
@@ -40,7 +44,11 @@ def search(field: SkyField, population: Population, giants: Giants | None, list_
             fit.measure_surroundings()
             fit.adopt(population)
         improve(fit, 1.5 * population.widest if done == 0 else 0.0)
+    return fit
 
+
+def clusters_of(fit: HaloFit, field: SkyField, list_members: bool) -> Clustering:
+    """They are in the order of their `main_haloes`."""
     mains, clusters = np.unique(main_haloes(fit), return_inverse=True)
     pairs = _memberships(fit, mains, clusters)
     labels, membership = np.full(len(field.points), FIELD_GALAXY), np.zeros(len(field.points))
