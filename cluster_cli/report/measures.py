@@ -177,9 +177,7 @@ MEASURES: dict[str, Measure] = {
     "Z_SCATTER": Measure(
         "", "stat.stdev;src.redshift", "Gapper scatter of those redshifts", lambda c: c.once(_motions).z_scatter, "z"
     ),
-    "N_Z": Measure(
-        "", "meta.number", "Members behind Z, Z_SCATTER and SIGMA_V", lambda c: c.once(_motions).n_z, "z", blank=0
-    ),
+    "N_Z": Measure("", "meta.number", "Members behind Z and Z_SCATTER", lambda c: c.once(_motions).n_z, "z", blank=0),
     "R50": Measure("deg", "phys.angSize", "Radius holding half the members", lambda c: c.once(_radii)[0]),
     "R_MAX": Measure(
         "deg", "phys.angSize;stat.max", "Radius holding all the members", lambda c: c.once(_radii)[1], join=np.max

@@ -14,6 +14,7 @@ from cluster_cli.report.grouped import Grouped
 from cluster_cli.report.haloes.centrals import Candidates
 from cluster_cli.report.haloes.constants import LAMBDA_LUMINOSITY, LAMBDA_RADIUS, LOG_L_STAR
 from cluster_cli.report.haloes.light import Light, brightness
+from cluster_cli.report.haloes.motions import within_r200
 from cluster_cli.report.haloes.shells import log_redshift
 from cluster_cli.report.kinematics import kinematics
 from cluster_cli.report.measures import BATCH
@@ -48,6 +49,13 @@ class Groups:
     def z(self) -> Floats:
         return np.full(len(self.weights), np.nan) if self.galaxies.z is None else self.galaxies.z
 
+    @property
+    def centres(self) -> Floats:
+        """Unit vectors: the method's own, or else the members' mean."""
+        if self.described.centres is not None:
+            return self.galaxies.positions(self.described.centres)
+        return normalised(np.column_stack([self.members.sums(axis) for axis in self.galaxies.vectors.T]))
+
     def candidates(self, use_light: bool = True) -> Candidates:
         light = brightness(self.galaxies) if use_light else np.zeros(len(self.weights))
         return Candidates.of(self.members, np.ascontiguousarray(self.galaxies.vectors), self.z, light, self.weights)
@@ -61,7 +69,7 @@ class Census:
     satellites: Floats  # seen, less those expected of the field
     vagueness: Floats  # the variance of that number, from doubtful members
     coverage: Floats
-    n_z: Floats
+    n_z: Floats  # within R200, as the dispersion is
     dispersion: Floats
     dispersion_error: Floats
     brightest: Floats  # its luminosity
@@ -75,6 +83,7 @@ class Census:
         members, own = groups.members, by_name(groups.described.cluster_columns)
         places = Grouped(np.arange(len(members.values)), members.counts)
         motions = kinematics(groups.z, groups.galaxies.z_err, places, photometric)
+        inner = within_r200(groups.galaxies, places, groups.centres, motions, photometric)
         coverage = np.maximum(own.get("COVERAGE", np.ones(len(members.counts))), _LEAST_COVERAGE)
         seen = own["RICHNESS"] * coverage if "RICHNESS" in own else members.counts
 
@@ -89,9 +98,9 @@ class Census:
             np.maximum(seen - 1.0, 0),
             (own.get("RICHNESS_ERR", 0) * coverage) ** 2,
             coverage,
-            motions.n_z.astype(float),
-            motions.sigma_v,
-            motions.sigma_v_err,
+            inner.n_z.astype(float),
+            inner.sigma_v,
+            inner.sigma_v_err,
             photometry[0],
             2.5 * (first - second),
             *photometry[1:],

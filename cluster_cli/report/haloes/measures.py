@@ -34,9 +34,15 @@ def group_columns(model: MassModel | None, census: Census, definition: str) -> C
         measures["LOG_MASS_DYN"], measures["LOG_MASS_DYN_ERR"] = dynamical_masses(census, model.shells, definition)
         if model.light and np.isfinite(census.brightest).any():
             measures["LOG_LUM"], measures["LAMBDA"] = _light_and_number(model, model.light, census, native)
+    n_sigma = np.where(np.isfinite(census.dispersion), census.n_z, 0).astype(np.int64)
     return [
-        Column(name, measures.get(name, blank), unit, ucd, description.format(definition))
-        for name, (unit, ucd, description) in _COLUMNS.items()
+        *(
+            Column(name, measures.get(name, blank), unit, ucd, description.format(definition))
+            for name, (unit, ucd, description) in _COLUMNS.items()
+        ),
+        Column("SIGMA_V", census.dispersion),  # in place of that of all members
+        Column("SIGMA_V_ERR", census.dispersion_error),
+        Column("N_SIGMA", n_sigma, "", "meta.number", "Members within R200c, which are behind SIGMA_V"),
     ]
 
 
