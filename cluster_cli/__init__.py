@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from cluster_cli.methods.gmm import GaussianMixture as GaussianMixture
     from cluster_cli.methods.kmeans import KMeans as KMeans
     from cluster_cli.methods.meanshift import MeanShift as MeanShift
+    from cluster_cli.methods.measure import Measurer as Measurer
     from cluster_cli.methods.mst import SpanningTree as SpanningTree
     from cluster_cli.run.api import Result as Result
     from cluster_cli.run.api import cluster as cluster

@@ -6,6 +6,7 @@ from typing import Any
 # The class of each, by name. Nothing is imported until it is used, so that the command line starts without numba.
 METHODS = {
     "find": "Finder",
+    "measure": "Measurer",
     "fof": "FriendsOfFriends",
     "kmeans": "KMeans",
     "meanshift": "MeanShift",

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,13 @@ class Fragments:
     """In tiles, a row of labels is no galaxy but a fragment: the part of a cluster that lies in one tile."""
 
     sizes: Ints
+
+
+class FairSample(NamedTuple):
+    """Some of a field's galaxies, and every group among them."""
+
+    rows: Bools
+    groups: "Clustering"
 
 
 @dataclass(frozen=True)
@@ -46,6 +53,8 @@ class Clustering:
     notes: tuple[str, ...] = ()  # what the user should be told, a sentence each
     fragments: Fragments | None = None
     groups: "Clustering | None" = None  # the same clusters, and after them the groups too small to list
+    fair_sample: FairSample | None = None  # where the clusters were chosen, and so cannot set the scale of masses
+    carried: Columns = ()  # the user's own columns, for the end of the summary
 
     @property
     def n_clusters(self) -> int:
@@ -53,7 +62,7 @@ class Clustering:
 
     @property
     def n_labels(self) -> int:
-        """With the clusters that are described but have no members, as there may be before ranking."""
+        """With the clusters that are described but have no members, as before ranking, or at an empty target."""
         return max([self.n_clusters, *map(len, self.descriptions)])
 
     @property

@@ -5,7 +5,7 @@ All that is passed to a survey may run in another process, and so must be fit to
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 from cluster_cli.arrays import Bools, Ints, Rows, spread_rows
 from cluster_cli.methods.clustering import Clustering
@@ -56,6 +56,10 @@ class OnePiece(Survey):
     def neighbourhoods(self, most: int, among: Chooser | None = None) -> SkyField:
         field = self.field.take(self.patches(most, among).hold(self.field.vectors))
         return field.take(among(field)) if among else field
+
+    def only(self, rows: Rows) -> Self:
+        """These galaxies, to be searched in the same way."""
+        return type(self)(self.field.take(rows))
 
     def search(self, label: Labeller, margin: float) -> Clustering:
         return label(self.field)

@@ -109,7 +109,7 @@ def _fit_group(selection: Selection, method: Method, seed: int, photometric: boo
     if not len(galaxies):
         raise ClusterError("no row is usable")
     mended = Mended.of(galaxies, selection, method)
-    found = with_masses(mended.as_listed, fit(mended, selection, method, seed), method, photometric)
+    found = with_masses(mended.as_listed, fit(mended, selection, method, seed), method, photometric, seed)
     summary = summarise(mended.as_listed, found, photometric)
     dropped: dict[str, Any] = dict.fromkeys(PER_CLUSTER)
     found = replace(found, cluster_columns=summary.columns, **dropped)

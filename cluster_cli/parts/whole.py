@@ -55,7 +55,7 @@ def cluster_whole(catalog: Catalog, selection: Selection, method: Method, seed: 
     field = drop_line_of_sight(mended.as_listed)
     photometric = looks_photometric(mended.field if mended.listed else field)  # Rounded redshifts agree too well.
     del mended
-    clustering = with_masses(field, clustering, method, photometric)
+    clustering = with_masses(field, clustering, method, photometric, seed)
     reading = replace(reading, notes=reading.notes + redshift_notes(photometric))
     return Clustered.of(catalog.n_rows, field, clustering, summarise(field, clustering, photometric), reading, repeats)
 
@@ -73,9 +73,13 @@ def fit(mended: Mended, selection: Selection, method: Method, seed: int) -> Clus
     return replace(found, notes=(*mended.notes, *found.notes))
 
 
-def with_masses(field: Field, found: Clustering, method: Method, photometric: bool) -> Clustering:
+def with_masses(field: Field, found: Clustering, method: Method, photometric: bool, seed: int) -> Clustering:
     if not (method.halo_definition and isinstance(field, SkyField)):
         return found
+    if found.fair_sample:
+        from cluster_cli.report.haloes.targets import weighed_targets
+
+        return weighed_targets(field, found, method.halo_definition, photometric, seed)
     from cluster_cli.report.haloes.weighing import weighed
 
     return weighed(field, found, method.halo_definition, photometric)

@@ -28,9 +28,11 @@ def write_regions(view: View, path: Path) -> None:
     minor = np.fmax(major * (1 - np.nan_to_num(summary["ELLIPTICITY"])), _LEAST_ARCSEC)
     angle = (np.nan_to_num(summary["PA"]) + 90) % 180  # DS9 counts from west, through north
     colours = np.array(PALETTE, object)[cluster_colours(view)]
-    columns = summary["RA"], summary["DEC"], major, minor, angle, colours, summary["ID"]
+    every = summary["RA"], summary["DEC"], major, minor, angle, colours, summary["ID"]
+    n_filled = np.count_nonzero(summary["N"])  # Empty targets come last.
+    columns = [column[:n_filled] for column in every]
     with path.open("w", encoding="ascii", newline="\n") as file:
         file.write(_HEADER)
-        for start in range(0, view.n_clusters, _BLOCK_ROWS):
+        for start in range(0, n_filled, _BLOCK_ROWS):
             block = (column[start : start + _BLOCK_ROWS].tolist() for column in columns)
             file.writelines(_ELLIPSE % row for row in zip(*block, strict=True))

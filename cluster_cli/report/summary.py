@@ -29,7 +29,7 @@ def summarise(
     field: Field, clustering: Clustering, photometric: bool = False, outline: Outline | None = None
 ) -> Summary:
     """`photometric` and `outline` are the whole survey's, where `field` is only a part of it."""
-    labels, n_clusters, given = clustering.labels, clustering.n_clusters, clustering.centres
+    labels, n_clusters, given = clustering.labels, clustering.n_labels, clustering.centres
     members, separations = Grouped.rows_of(labels, n_clusters), np.full(len(labels), np.nan)
     extra, gaps = [column for column in clustering.cluster_columns if column.name not in MEASURES], None
     if isinstance(field, SkyField):
@@ -60,7 +60,19 @@ def summarise(
         else:
             values = np.broadcast_to(measure.blank, n_clusters)
         columns.append(measure.column(name, values, field.is_sky))
-    return Summary([*columns, *extra], separations)
+    return Summary(_with_carried([*columns, *extra], clustering.carried), separations)
+
+
+def _with_carried(ours: Columns, carried: Columns) -> Columns:
+    """A name that is in use, in any letter case, gets a suffix: RA_TARGET."""
+    columns, taken = [*ours], {column.name.lower() for column in ours}
+    for column in carried:
+        name = column.name
+        while name.lower() in taken:
+            name += "_TARGET"
+        taken.add(name.lower())
+        columns.append(replace(column, name=name))
+    return columns
 
 
 def outline_for(clustering: Clustering, sample: SkyField, n_galaxies: int, n_members: int) -> Outline:

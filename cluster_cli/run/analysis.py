@@ -72,7 +72,7 @@ class Analysis:
             "n_skipped": n_rows - found.reading.n_used - found.reading.n_excluded - found.reading.n_repeats,
             "n_excluded": found.reading.n_excluded,
             "n_repeats": found.reading.n_repeats,
-            "n_clusters": len(sizes),
+            "n_clusters": int(np.count_nonzero(sizes)),
             "n_field": found.reading.n_used - int(sizes.sum()),
             **found.clustering.statistics,
             "notes": list(self.notes),

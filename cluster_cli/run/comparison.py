@@ -34,7 +34,8 @@ from cluster_cli.run.request import MAX_SEED
 from cluster_cli.sky.field import Field, SkyField
 from cluster_cli.sky.redshifts import one_per_cluster
 
-METHODS = (*(name for name in methods.METHODS if name != "kmeans"), "kmeans")  # It comes after gap, for its K.
+# measure makes no search, and kmeans comes after gap, for its K.
+METHODS = (*(name for name in methods.METHODS if name not in ("measure", "kmeans")), "kmeans")
 _SCORES = ("completeness", "purity", "f1", "s", "ari", "ami")
 
 

@@ -201,7 +201,7 @@ class LabelledFile:
     def _describes(self, summary: Columns, groups: Ints) -> bool:
         """A cluster has a row for each of its N galaxies, and one more for each repeat."""
         sizes, rows = by_name(summary).get("N"), np.bincount(groups + 1)[1:]
-        if sizes is None or len(sizes) != len(rows):
+        if sizes is None or len(sizes := np.trim_zeros(sizes, "b")) != len(rows):  # Empty targets come last.
             return False
         return bool(np.all(rows >= sizes) and np.sum(rows - sizes) <= self.record.get("n_repeats", 0))
 

@@ -114,14 +114,22 @@ class Scales:
 
 def weighed(field: SkyField, listed: Clustering, definition: str, photometric: bool) -> Clustering:
     """All the steps, for a field that memory holds."""
-    found, count = listed.groups or listed, len(field.points)
-    sample = field.take(rows := spread_rows(count, OVERVIEW))
-    depth = Depth.of(sample, count, photometric, listed.parameters.get("area"))
-    lone = sample.take(found.labels[rows] < 0)
-    scales, columns = Scales.learn(depth, depth.tally(field, found), sample, lone, count, definition)
+    found = listed.groups or listed
+    _, scales, columns = learned(field, found, definition, photometric, listed.parameters.get("area"))
     of_galaxies, of_centrals = scales.assign(field, found, columns[0].values)
     listed = replace(listed, galaxy_columns=[*listed.galaxy_columns, *of_galaxies])
     return scales.onto(listed, [*columns, *of_centrals])
+
+
+def learned(
+    field: SkyField, found: Clustering, definition: str, photometric: bool, square_degrees: float | None = None
+) -> tuple[Depth, Scales, Columns]:
+    """From all the groups of a field, with their columns."""
+    count = len(field.points)
+    sample = field.take(rows := spread_rows(count, OVERVIEW))
+    depth = Depth.of(sample, count, photometric, square_degrees)
+    lone = sample.take(found.labels[rows] < 0)
+    return depth, *Scales.learn(depth, depth.tally(field, found), sample, lone, count, definition)
 
 
 def _area(sample: SkyField) -> float:
