@@ -4,6 +4,7 @@ import sys
 from functools import partial
 
 from benchmarks.accuracy_flaws import print_errors, print_flaws, print_window
+from benchmarks.accuracy_measure import print_measure
 from benchmarks.accuracy_peers import print_false_clusters, print_targets, print_variations
 from benchmarks.accuracy_real import print_real
 from benchmarks.accuracy_unseen import print_unseen
@@ -18,6 +19,7 @@ PARTS = {
     "flaws": print_flaws,
     "window": print_window,
     "errors": print_errors,
+    "measure": print_measure,
     "sweep": partial(print_sweep, first_seed=1000),  # Lower seeds are for mending the model.
     "unseen": print_unseen,
 }

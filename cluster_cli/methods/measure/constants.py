@@ -1,5 +1,7 @@
 """The numbers that `measure` adds to those of `find`."""
 
+# The disc that is searched around a target: beyond the largest virial radius, and with enough objects to show the field.
+DISC_MPC, DISC_OBJECTS = 3.0, 100.0
 HOST_SHARE = 0.95  # a target may mean a halo if it lies within the radius that holds this share of the members
 # In ln(1 + z). A list's redshifts are often rounded, or those of one galaxy, whatever errors it states.
 TARGET_Z_ERROR = 0.002

@@ -88,7 +88,7 @@ class Measurer(SurveyMethod):
             places, vectors = Places.of(targets, population), field.vectors
             # Targets are no fair sample of haloes, so the scale of masses needs whole patches searched too.
             is_fair = survey.patches(LEARNING_GALAXIES).hold(vectors)
-            is_searched = is_fair | around(vectors, places, population, giants)
+            is_searched = is_fair | around(vectors, places, population, giants, field.cosmology)
             del vectors
             label = partial(search_at, places=places, population=population, giants=giants)
             near = survey.only(is_searched)
