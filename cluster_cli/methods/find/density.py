@@ -25,9 +25,9 @@ def record_type(floats: str, integers: str = "") -> np.dtype[Any]:
 
 
 # `inverse_nz` is 1 / n(z). `objects` is the density of haloes and lone galaxies around the galaxy,
-# `background` that of galaxies in no halo, and `density` that with the haloes added. `brightness` is a score, and
-# `as_satellite` its density among satellites; `affinity` is how much likelier its light is for one than for the field.
-GALAXY = record_type("x y z log_z variance inverse_nz brightness affinity as_satellite objects background density")
+# `background` that of galaxies in no halo, and `density` that with the haloes added. `brightness` is a score,
+# `affinity` how much likelier its light is for a satellite than for the field, and `central_odds` as in `Light`.
+GALAXY = record_type("x y z log_z variance inverse_nz brightness affinity central_odds objects background density")
 # A cell of sky that the survey missed, whole or in part. `blur` is the mean square distance from its centre.
 GAP = record_type("x y z log_z area blur")
 # One halo's share of one galaxy, which is that many radii from its centre.

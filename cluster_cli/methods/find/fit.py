@@ -79,7 +79,7 @@ class HaloFit:
         brightness = self.galaxies["brightness"]
         self._as_lone, as_satellite = population.light.densities(brightness, self.colour)
         self.galaxies["affinity"] = as_satellite / self._as_lone
-        self.galaxies["as_satellite"] = population.light.brightness.satellites.density(brightness)
+        self.galaxies["central_odds"] = population.light.central_odds(brightness, self.colour)
         self.galaxies["objects"] = even * population.objects + np.einsum("s,sn->n", clumped, self.surroundings)
         self.tally()
 

@@ -28,7 +28,8 @@ class Gaussian:
 
     @classmethod
     def fitted(cls, scores: Floats, weights: Floats) -> "Gaussian":
-        """Drawn towards that of all galaxies."""
+        """Drawn towards that of all galaxies. Blank scores are left out."""
+        scores, weights = scores[~np.isnan(scores)], weights[~np.isnan(scores)]
         total = weights.sum() + ALIKE_GALAXIES
         mean = weights @ scores / total
         return cls(float(mean), float(np.sqrt((weights @ (scores - mean) ** 2 + ALIKE_GALAXIES) / total)))
@@ -47,6 +48,7 @@ class Mark:
     levels: Floats  # for each shell in turn, the values that have the usual scores
     lone: Gaussian = Gaussian()
     satellites: Gaussian = Gaussian()
+    centrals: Gaussian = Gaussian()
 
     @classmethod
     def of(cls, values: Floats, log_z: Floats) -> "Mark":
@@ -66,11 +68,6 @@ class Mark:
             steps = sum(np.nan_to_num(np.clip(part, 0, 1), nan=0.5) for part in passed)
         return np.where(np.isnan(values), np.nan, SCORES[0] + steps * (SCORES[1] - SCORES[0]))
 
-    def refitted(self, scores: Floats, lone: Floats, satellites: Floats) -> "Mark":
-        known = ~np.isnan(scores)
-        fits = (Gaussian.fitted(scores[known], weights[known]) for weights in (lone, satellites))
-        return Mark(self.shells, self.levels, *fits)
-
 
 class Members(NamedTuple):
     """For each galaxy, the halo that claims it."""
@@ -85,29 +82,47 @@ class Members(NamedTuple):
 class Light:
     brightness: Mark
     colour: Mark
-    centrals: Gaussian = Gaussian()  # of a pair's brightness
-    central_slope: float = 0.0  # against ln(richness - 1)
+    central_slope: float = 0.0  # of a central's brightness against ln(richness - 1)
 
     def densities(self, brightness: Floats, colour: Floats) -> tuple[Floats, Floats]:
         """Of these scores, among lone galaxies and among satellites."""
         lone = self.brightness.lone.density(brightness) * self.colour.lone.density(colour)
         return lone, self.brightness.satellites.density(brightness) * self.colour.satellites.density(colour)
 
+    def central_odds(self, brightness: Floats, colour: Floats) -> Floats:
+        """For a central against a satellite, but for the density of a central's brightness, which its halo sets."""
+        return self.colour.centrals.density(colour) / self.densities(brightness, colour)[1]
+
     def refitted(self, brightness: Floats, colour: Floats, lone: Floats, members: Members) -> "Light":
         """From each galaxy's scores and its chance of being lone."""
-        rows = np.flatnonzero(~np.isnan(brightness) & (members.share > _LEAST_SHARE))
-        scores, shares, hosts = brightness[rows], members.share[rows], members.host[rows]
-        log_mass = np.log(np.maximum(members.richness[rows] - 1, 0.5))
-        nearness = shares / (1 + (members.distance[rows] / CENTRAL_CORE) ** 2) ** 2
-        terms = np.column_stack([np.ones(len(rows)), log_mass])
-
-        centrals, slope, satellites = self.centrals, self.central_slope, self.brightness.satellites
+        if not len(self.brightness.shells) + len(self.colour.shells):
+            return self
+        light = Light(
+            replace(self.brightness, lone=Gaussian.fitted(brightness, lone)),
+            replace(self.colour, lone=Gaussian.fitted(colour, lone)),
+            self.central_slope,
+        )
+        rows = np.flatnonzero(members.share > _LEAST_SHARE)
         for _ in range(_STEPS):
-            odds = nearness * centrals.density(scores, slope * log_mass) / satellites.density(scores)
-            is_central = odds / np.bincount(hosts, odds)[hosts]
-            weighted = terms.T * is_central
-            slope = float(np.linalg.solve(weighted @ terms + ALIKE_GALAXIES * np.eye(2), weighted @ scores)[1])
-            centrals = Gaussian.fitted(scores - slope * log_mass, is_central)
-            satellites = Gaussian.fitted(scores, shares * (1 - is_central))
-        mark = replace(self.brightness.refitted(brightness, lone, members.share), satellites=satellites)
-        return Light(mark, self.colour.refitted(colour, lone, members.share), centrals, slope)
+            light = light._with_roles(brightness[rows], colour[rows], Members(*(values[rows] for values in members)))
+        return light
+
+    def _with_roles(self, brightness: Floats, colour: Floats, members: Members) -> "Light":
+        """A step of expectation-maximisation, in which each halo has one central."""
+        log_mass = np.log(np.maximum(members.richness - 1, 0.5))
+        odds = members.share / (1 + (members.distance / CENTRAL_CORE) ** 2) ** 2 * self.central_odds(brightness, colour)
+        odds *= self.brightness.centrals.density(brightness, self.central_slope * log_mass)
+        centrals = odds / np.bincount(members.host, odds)[members.host]
+        satellites = members.share * (1 - centrals)
+
+        terms = np.array([np.ones(len(odds)), log_mass])
+        weighted = terms * centrals * ~np.isnan(brightness)
+        normal = weighted @ terms.T + ALIKE_GALAXIES * np.eye(2)
+        slope = float(np.linalg.solve(normal, weighted @ np.nan_to_num(brightness))[1])
+
+        def refitted(mark: Mark, scores: Floats, shift: Floats | float = 0.0) -> Mark:
+            return replace(
+                mark, satellites=Gaussian.fitted(scores, satellites), centrals=Gaussian.fitted(scores - shift, centrals)
+            )
+
+        return Light(refitted(self.brightness, brightness, slope * log_mass), refitted(self.colour, colour), slope)

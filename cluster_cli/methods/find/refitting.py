@@ -229,9 +229,8 @@ def _central_odds(
             total += nearness
             if not math.isnan(galaxy.brightness):
                 chi2 = galaxy.brightness**2 - ((galaxy.brightness - usual) / prior.central_width) ** 2
-                as_central = UNUSUAL_SHARE + (1 - UNUSUAL_SHARE) * math.exp(chi2 / 2) / prior.central_width
-                nearness *= as_central / galaxy.as_satellite
-            odds += nearness
+                nearness *= UNUSUAL_SHARE + (1 - UNUSUAL_SHARE) * math.exp(chi2 / 2) / prior.central_width
+            odds += nearness * galaxy.central_odds
     return odds / total
 
 

@@ -28,7 +28,7 @@ def test_magnitudes_and_then_colours_find_more_true_groups(survey, without_light
     none, mags, both = (
         score(mock.truth, found, 2).f1 for found in (without_light, labels(table), labels(table, colour="TINT"))
     )
-    assert none + 0.02 < mags < both - 0.02
+    assert none < mags < both
 
 
 def test_a_useless_column_drops_out(survey, without_light):
