@@ -21,19 +21,26 @@ _MAGNITUDE_UNIT = re.compile(r"(ab|vega|st)?mag(nitude)?s?(\(?(ab|vega|st)\)?)?"
 
 # What each word adds to a name's rank. The lowest rank is the likeliest to be all of a galaxy's light, in a red band.
 _NO_BAND, _STRANGE, _FLUX, _ABSOLUTE, _PART = 6, 3, 0.5, 5, 20
-_BANDS = {"ref": 0, "r": 2, "i": 3} | dict.fromkeys(("rc", "rp", "ic", "ip", "f606w", "f625w", "f775w", "f814w"), 4)
+_BANDS = {"ref": 0, "r": 2, "i": 3} | dict.fromkeys(
+    ("vis", "rc", "rp", "ic", "ip", "f606w", "f625w", "f775w", "f814w"), 4
+)
 _BANDS |= dict.fromkeys(("z", "v", "vt", "y", "j", "h", "k", "ks", "kt", "w1"), 8)
 _BANDS |= dict.fromkeys(("g", "b", "bt", "bj"), 9) | dict.fromkeys(("u", "w2", "w3", "w4", "nuv", "fuv"), 14)
 _TOTALS = dict.fromkeys(("auto", "petro", "kron", "cmodel", "sersic", "total", "tot", "best"), 0.0) | {"model": 0.1}
 _TOTALS |= {"dered": -0.2, "isocor": 0.3, "iso": 0.4}
-_PARTS = dict.fromkeys(("psf", "fiber", "fibre", "fib", "aper", "ap", "bulge", "disk", "disc", "true"), _PART)
+_PARTS = dict.fromkeys(("psf", "fiber", "fibre", "fib", "aper", "ap", "fwhm", "bulge", "disk", "disc", "true"), _PART)
 _PLAIN = dict.fromkeys(("app", "apparent", "obs", "ab", "vega", "mean", "band", "gal", "sdss", "des", "lsst"), 0.0)
-_PLAIN |= dict.fromkeys(("m", "2mass", "twomass", "ext", "cm"), 0.0)
+_PLAIN |= dict.fromkeys(("m", "2mass", "twomass", "ext", "cm", "detection"), 0.0)
 _PLAIN |= dict.fromkeys(("corr", "corrected", "0"), -0.2)
-_MAGNITUDES, _FLUXES, _ABSOLUTES = {"magnitude", "mag", "dered"}, {"flux", "nmgy", "counts"}, {"absolute", "abs"}
+_MAGNITUDES, _FLUXES, _ABSOLUTES = (
+    {"magnitude", "mag", "mpro", "dered"},
+    {"flux", "nmgy", "counts"},
+    {"absolute", "abs"},
+)
 _RANKS = _TOTALS | _PARTS | _PLAIN | dict.fromkeys(_MAGNITUDES - {"dered"} | _FLUXES | _ABSOLUTES, 0)
+_OF_ANYTHING = {"gal", "mean", "obs", "best", "corr", "fwhm"}  # gal_b, v_obs and k_corr are no magnitudes
 _RUN_TOGETHER = re.compile(
-    "(magnitude|mag|flux|absolute|abs|cmodel|model|petro|kron|auto|sersic|psf|fiber|aper|total|tot|ref|dered|err)"
+    "(magnitude|mag(?!g[yi])|mpro|fwhm|flux|absolute|abs|cmodel|model|petro|kron|auto|sersic|psf|fiber|aper|total|tot|ref|dered|err)"
 )
 # Words that make it a thing said of a magnitude, or the light of something else.
 _ANOTHER_QUANTITY = re.compile(
@@ -63,6 +70,8 @@ def _as_light(heading: Heading, letters_are_bands: bool) -> LightName | None:
     words, ucd, unit = _words(heading), naming.ucd_words(heading), naming.unit_of(heading)
     bands = [word for word in words if word in _BANDS]
     strange = [word for word in words if word not in _BANDS and word not in _RANKS and _zero_point(word) is None]
+    if "fwhm" in words:  # Euclid's apertures, as in FLUX_VIS_2FWHM_APER.
+        strange = [word for word in strange if not word.isdecimal()]
     is_derived = any(word.startswith(("stat.e", "arith", "meta.code", "phot.col", "phot.mag.")) for word in ucd)
     if is_derived or any(map(_ANOTHER_QUANTITY.search, strange)):
         return None
@@ -75,14 +84,14 @@ def _as_light(heading: Heading, letters_are_bands: bool) -> LightName | None:
         return None
     if not _MAGNITUDES.isdisjoint(words) or ucd[0] in ("phot.mag", "phys.magabs") or (unit and len(bands) == 1):
         return LightName(heading, rank, True)
-    if strange or len(bands) > 1 or heading.dtype.kind in "iu":
+    if strange or len(bands) > 1 or not _OF_ANYTHING.isdisjoint(words) or heading.dtype.kind in "iu":
         return None
     is_named = (bands and words[1:]) or is_called_absolute(heading) or (letters_are_bands and bands)
     return LightName(heading, rank + 1, False) if is_named else None
 
 
 def _words(heading: Heading) -> list[str]:
-    name = re.sub(r"(?<=[a-z])(?<!^c)(?=[A-Z])|(?<=^[Mm])(?=[ugrizBVRIK]$)", " ", naming.without_unit(heading))
+    name = re.sub(r"(?<=[a-z])(?<!^c)(?=[A-Z])(?!Jy)|(?<=^[Mm])(?=[ugrizBVRIK]$)", " ", naming.without_unit(heading))
     name = re.sub(r"(?i)(?<=_c) (?=model)", "", name)
     pieces = re.findall(r"[^\W_]+", name.lower())
     return [word for piece in pieces for word in _RUN_TOGETHER.split(piece) if word]

@@ -102,7 +102,7 @@ def _settings(given: dict[str, Any]) -> "MockSettings":
 @_survey_option("--satellite-light", metavar="F", help="Their L* over a central's light.  [default: 0.3]")
 @_survey_option("--faint-slope", metavar="A", help="Their Schechter function's.  [default: -1.15]")
 @_survey_option("--concentration", metavar="F", help="Theirs over the dark matter's.  [default: 1]")
-@_survey_option("--extent", metavar="F", help="How far they reach, in R200c.  [default: 1]")
+@_survey_option("--extent", metavar="F", help="How far they reach, in R200c.  [default: 1.6]")
 @_survey_option("--velocity-bias", metavar="F", help="Times their usual dispersion.  [default: 1]")
 @_survey_option("--quenching", metavar="F", help="The share that clusters turn red.  [default: 0.8]")
 @_survey_option("--clustering", metavar="F", help="Times the haloes' usual bias.  [default: 1]")

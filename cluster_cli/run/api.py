@@ -24,7 +24,7 @@ from cluster_cli.kernels.threads import using_threads
 from cluster_cli.methods.base import Method
 from cluster_cli.methods.checks import require_between, require_choice
 from cluster_cli.report.figures import check_figure_path
-from cluster_cli.report.halo_scores import HaloScores
+from cluster_cli.report.scores import Scores
 from cluster_cli.run.analysis import Analysis, run
 from cluster_cli.run.labelled import LabelledFile, plot_file
 from cluster_cli.run.outputs import Outputs
@@ -149,7 +149,7 @@ def score(
     field_value: object = None,
     where: str | None = None,
     hdu: str | int | None = None,
-) -> HaloScores:
+) -> Scores:
     """Score a result, or a labelled file, against a column of true groups, and any of true roles and masses."""
     require_between("min_members", min_members, 1)
     if isinstance(labelled, Result):

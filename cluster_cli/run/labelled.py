@@ -122,7 +122,7 @@ class LabelledFile:
         where: str | None,
         truth_central: str | None = None,
         truth_mass: str | None = None,
-    ) -> tuple[HaloScores, dict[str, Any]]:
+    ) -> tuple[scores.Scores, dict[str, Any]]:
         """With the facts of what was scored."""
         truth, labels = self.column(truth or "TRUE_ID", "--truth"), self.label_column(labels)
         catalog, n_rows = Selection(where=where).kept(self._as_cut(labels)), self.catalog.n_rows
@@ -140,7 +140,8 @@ class LabelledFile:
             asked["truth_mass"] = masses = self.column(truth_mass, "--truth-mass")
             estimates = catalog.numbers(self._of_run("LOG_MASS", labels, masses))
             values |= mass_scores(true, true_roles, _read_log_masses(catalog, masses), estimates)
-        return HaloScores(**values), {**asked, "n_rows": n_rows, "n_excluded": n_rows - len(found)}
+        kind = HaloScores if truth_central or truth_mass else scores.Scores
+        return kind(**values), {**asked, "n_rows": n_rows, "n_excluded": n_rows - len(found)}
 
     def _of_run(self, name: str, labels: str, truth: str) -> str:
         """A run's columns follow its labels, with a suffix if their names were taken. Others' may stand anywhere."""

@@ -39,6 +39,7 @@ def light(columns, **selected):
         "r u g i",
         "Vmag Bmag",
         "k_m_ext",
+        "W1mpro W2mpro",
     ],
 )
 def test_the_first_of_these_is_taken(names):
@@ -50,6 +51,7 @@ def test_the_first_of_these_is_taken(names):
 
 def test_other_quantities_are_not_magnitudes():
     alike = "mu_r SB_MAG_R MAGLIM_R mag_depth_r MAG_ZP dist_mod_mag BCG_MAG X_IMAGE r HAFLUX FLUX_IVAR_R FLUX_RADIUS"
+    alike += " gal_b v_obs FWHM_r"
     small = "e_rmag MAGERR_AUTO extinction_r A_r g_r mag_g_r MAG_GAP magnification redmagic"
     columns = dict.fromkeys(alike.split(), MAG) | dict.fromkeys(small.split(), SMALL)
     columns |= {"rmag": MAG * units.mag / units.arcsec**2, "imag": np.full(N, 99.0), "M_B": RNG.lognormal(2.2, 0.1, N)}
@@ -92,6 +94,11 @@ def test_an_unknown_zero_point_is_told(name, values, selected):
     read = light({name: values}, **selected)
     assert np.ptp(read.columns["mag"] - MAG) < 1e-9
     assert "zero point is unknown" in read.notes[0]
+
+
+@pytest.mark.parametrize(("name", "zero_point"), [("maggies_r", 0), ("FLUX_VIS_2FWHM_APER_uJy", 23.9)])
+def test_a_name_may_give_the_unit(name, zero_point):
+    np.testing.assert_allclose(light({name: 10 ** (0.4 * (zero_point - MAG))}).columns["mag"], MAG)
 
 
 def test_vectors_and_colours():

@@ -46,7 +46,7 @@ def read_in_pieces(monkeypatch):
 
 def before(monkeypatch, module, name, act):
     function = getattr(module, name)
-    monkeypatch.setattr(module, name, lambda *arguments: (act(), function(*arguments))[1])
+    monkeypatch.setattr(module, name, lambda *arguments, **named: (act(), function(*arguments, **named))[1])
 
 
 def assert_nothing_written(result):

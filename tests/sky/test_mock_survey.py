@@ -44,7 +44,7 @@ def test_masses_follow_tinker_s_function_of_m200c(survey, least):
     assert np.sum(survey.is_central & (survey.log_mass > least)) == pytest.approx(expected, rel=0.12)
 
 
-def test_satellites_fill_r200c_and_move_virially(survey):
+def test_satellites_fill_their_extent_and_move_virially(survey):
     rows = np.flatnonzero(~survey.is_central & (survey.truth >= 0))
     host, mass = survey.truth[rows], 10 ** survey.log_mass[rows]
     z = survey.clusters.z[host]
@@ -53,7 +53,7 @@ def test_satellites_fill_r200c_and_move_virially(survey):
     assert np.std(speed / munari) == pytest.approx(1, abs=0.03)
     r200 = np.cbrt(mass * u.Msun / (800 / 3 * np.pi * Planck18.critical_density(z))).to_value("Mpc")
     angle = np.linalg.norm(unit_vectors(survey.ra[rows], survey.dec[rows]) - survey.clusters.centre[host], axis=1)
-    radii = angle * Planck18.angular_diameter_distance(z).value / r200
+    radii = angle * Planck18.angular_diameter_distance(z).value / (SETTINGS.extent * r200)
     assert 0.93 < np.percentile(radii, 99.5) < 1.02
 
 

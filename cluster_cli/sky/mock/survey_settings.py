@@ -51,7 +51,7 @@ class SurveySettings(MockSettings):
     satellite_light: float = 0.3  # their L* over the light of the halo's typical central
     faint_slope: float = -1.15  # Schechter's alpha
     concentration: float = 1.0  # of the satellites, over the dark matter's
-    extent: float = 1.0  # of the satellites, in R200c
+    extent: float = 1.6  # of the satellites, in R200c; about R200m
     velocity_bias: float = 1.0
     quenching: float = 0.8  # the share of would-be blue satellites that a heavy halo turns red
     clustering: float = 1.0  # times the haloes' usual bias
