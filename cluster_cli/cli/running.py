@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 _RECORDED = {*(field.name for field in fields(Selection)), "seed", "group_by"}  # of the shared options
 _OPTION_FILES = "cluster_cli.option_files"  # a key in the context's `meta`
-_BRIEF = ("ID", "N", "RA", "DEC", "Z", "R50", "R50_MPC", "SIGMA_V", "SIGNIFICANCE", "CENTRE_*")
+_BRIEF = ("ID", "N", "RA", "DEC", "Z", "R50", "R50_MPC", "SIGMA_V", "LOG_MASS", "SIGNIFICANCE", "CENTRE_*")
 
 
 def note_option_file(path: Path, content: bytes) -> None:

@@ -53,6 +53,7 @@ VALUES = {
     "--members": "members.fits",
     "--save-model": "saved.json",
     "--load-model": "model.json",
+    "--mass-def": "500c",
     "--b0": "0.11",
     "--r0": "5",
     "--area": "3.5",

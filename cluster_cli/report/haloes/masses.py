@@ -158,9 +158,10 @@ class MassModel:
 
 
 def _ln_dispersions(groups: Census) -> tuple[Floats, Floats]:
-    """Unbiased in the logarithm, and the variance of that about the halo's."""
+    """The satellites', since one member is at rest. It is unbiased in the logarithm, and comes with its variance."""
     noise = (groups.dispersion_error / groups.dispersion) ** 2
-    return np.log(groups.dispersion) + noise, noise * (1 + 2 * noise) + DISPERSION_SCATTER**2
+    at_rest = 1 / np.maximum(groups.n_z, 2)
+    return np.log(groups.dispersion / np.sqrt(1 - at_rest)) + noise, noise * (1 + 2 * noise) + DISPERSION_SCATTER**2
 
 
 def dynamical_masses(groups: Census, shells: Shells, definition: str) -> tuple[Floats, Floats]:
