@@ -1,4 +1,4 @@
-"""Groups, roles and masses beside their targets: python -m benchmarks.masses [cone] [photometric] [eco] [sdss] [gama]"""
+"""Groups, roles and masses beside their targets: python -m benchmarks.masses [cone|photometric|eco|sdss|gama ...]"""
 
 import sys
 

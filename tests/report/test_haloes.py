@@ -71,6 +71,9 @@ def test_each_group_has_one_central_whose_probability_is_honest(found):
     assert catalog["CENTRAL"][catalog["ID_CLUSTER"] == -1].all()
     np.testing.assert_allclose([summary["RA_CENTRAL"], summary["DEC_CENTRAL"]], [centrals["RA"], centrals["DEC"]])
     np.testing.assert_allclose(members["LOG_MASS"], summary["LOG_MASS"][members["ID_CLUSTER"]], rtol=1e-6)
+    # Where two haloes were taken for one group, no one member is the right one.
+    is_single = np.bincount(members["ID_CLUSTER"], members["TRUE_CENTRAL"]) <= 1
+    summary, centrals = summary[is_single], centrals[is_single]
     for rows in np.array_split(np.argsort(summary["P_CENTRAL"]), 3):
         assert summary["P_CENTRAL"][rows].mean() == pytest.approx(centrals["TRUE_CENTRAL"][rows].mean(), abs=0.08)
 

@@ -50,7 +50,7 @@ class Candidates:
         by_light = (_chances(members, trust * self.light[rich]) for trust in _LIGHT)
         ratios = ([members.counts * members.sums(place * light) for place in by_place] for light in by_light)
         by_trial = [[np.log(share + (1 - share) * np.array(row)).sum(axis=1) for share in _HEADLESS] for row in ratios]
-        return np.moveaxis(by_trial, -1, 0)
+        return np.moveaxis(np.array(by_trial), -1, 0)
 
 
 @dataclass(frozen=True)
@@ -92,12 +92,12 @@ def _deviations(members: Grouped, values: Floats) -> Floats:
 
 
 def _below_best(members: Grouped, values: Floats) -> Floats:
-    return values - members.spread(np.maximum.reduceat(values, members.bounds[:-1]))
+    return np.asarray(values - members.spread(np.maximum.reduceat(values, members.bounds[:-1])))
 
 
 def _chances(members: Grouped, ln_odds: Floats) -> Floats:
     odds = np.exp(np.maximum(ln_odds, -200))
-    return odds / members.spread(members.sums(odds))
+    return np.asarray(odds / members.spread(members.sums(odds)))
 
 
 @kernel

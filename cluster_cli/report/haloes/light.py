@@ -70,7 +70,7 @@ class Light:
         return np.asarray(2 * np.log10(mpc) + 10)
 
     def _dimmed(self, log_z: Floats) -> Floats:
-        return _dimming_terms(np.clip(log_z, *self.shells.edges[[0, -1]])) @ np.array(self.dimming)
+        return np.asarray(_dimming_terms(np.clip(log_z, *self.shells.edges[[0, -1]])) @ np.array(self.dimming))
 
     def _fitted_dimming(self, luminosity: Floats, log_z: Floats, weight: float) -> tuple[float, ...]:
         """Galaxies of one abundance are taken to be equally luminous at every redshift."""

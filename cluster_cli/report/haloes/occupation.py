@@ -162,7 +162,7 @@ def _bin_shares() -> Floats:
     shape, numbers = usual.NUMBER_SCATTER**-2, np.arange(_SATELLITE_BINS[-1])
     ways = np.cumsum(np.log(np.append(shape**shape, (numbers[1:] + shape - 1) / numbers[1:])))
     fewer = np.cumsum(np.exp(ways + ln_chance_of_number(numbers.astype(float), _LN_MEANS[:, None])), axis=1)
-    return np.maximum(np.diff(fewer[:, _SATELLITE_BINS - 1], append=1), 0)
+    return np.asarray(np.maximum(np.diff(fewer[:, _SATELLITE_BINS - 1], append=1), 0))
 
 
 def _normal_share(deviations: Floats) -> Floats:
