@@ -95,7 +95,11 @@ def test_the_gap_and_the_dynamical_mass_are_as_defined(found):
         assert row["LOG_MASS_DYN"] == pytest.approx(np.log10(munari), abs=1e-3)
 
 
-@pytest.mark.parametrize("spoil", [np.random.default_rng(0).permutation, lambda mag: 37 - mag], ids=["dealt", "turned"])
+@pytest.mark.parametrize(
+    "spoil",
+    [np.random.default_rng(0).permutation, lambda mag: 37 - mag, lambda mag: mag + 15],
+    ids=["dealt", "turned", "in another unit"],
+)
 def test_useless_magnitudes_give_what_none_give(survey, spoil):
     blind = cluster(survey, FriendsOfFriends(), no_mag=True)
     misled = cluster(changed(survey, MAG=spoil(survey["MAG"])), FriendsOfFriends())

@@ -28,6 +28,7 @@ _CHUNK = 1024  # groups
 _FREEDOM = 8.0  # of the Student's t of a dispersion, since groups merge and have interlopers
 _RESOLVED = 5  # redshifts: fewer were chosen for agreeing, and tell little of a whole catalog's motions
 _LN_SIGMA_PER_DEX = DISPERSION_SLOPE * math.log(10)
+_TRUST_IN_LIGHT, _PUBLISHED_MISFIT = 10.0, 2.0  # ln odds: in all, and for each group
 _LUMINOSITIES = np.linspace(6, 13, 141)
 
 
@@ -73,15 +74,11 @@ class MassModel:
             groups = census.take(placed[start:stop])
             log_z = log_redshift(groups.z)
             ln_mean = self.shells.rows(self.satellites.ln_mean, log_z)
-            ln_odds = self.shells.rows(self._ln_densities, log_z)
+            ln_odds = self.shells.rows(self._ln_densities, log_z) + self._ln_chance_of_central(groups.brightest, log_z)
             # Doubtful members add to the variance that a number has by chance, and so it says less.
             chance = 1 + groups.satellites + (NUMBER_SCATTER * groups.satellites) ** 2
             by_number = ln_chance_of_number(groups.satellites[:, None], ln_mean + np.log(groups.coverage)[:, None])
             ln_odds += by_number * (chance / (chance + groups.vagueness))[:, None]
-            is_lit = np.isfinite(groups.brightest) & (self.light is not None)
-            ln_odds[~is_lit] += self.shells.rows(self.satellites.ln_seen, log_z[~is_lit])
-            if is_lit.any():
-                ln_odds[is_lit] += self._ln_chance_of_light(groups.brightest[is_lit])
             if calibrating:  # The motions are to be compared with the mean mass that all else gives.
                 ln_odds += self.shells.rows(self._ln_densities, log_z)
             else:
@@ -110,6 +107,15 @@ class MassModel:
             np.isnan(luminosity), masses, bilinear(lit, self.shells.log_z, _LUMINOSITIES, log_z, luminosity)
         )
 
+    def ln_chance_of_numbers(self, groups: Census) -> Floats:
+        """How well it foretells each group's satellites from its central, given that it has some."""
+        log_z = log_redshift(groups.z)
+        ln_odds = 2 * self.shells.rows(self._ln_densities, log_z) + self._ln_chance_of_central(groups.brightest, log_z)
+        ln_mean = self.shells.rows(self.satellites.ln_mean, log_z) + np.log(groups.coverage)[:, None]
+        by_number = ln_chance_of_number(np.maximum(groups.satellites, 1)[:, None], ln_mean)
+        of_any = np.log(-np.expm1(-np.exp(ln_mean)))
+        return _ln_sums(ln_odds + by_number) - _ln_sums(ln_odds + of_any)
+
     def _reconciled(self, moving: Census) -> "MassModel":
         """Where motions and numbers disagree on the whole, each gives way as far as it is in doubt."""
         moving = moving.take(spread_rows(len(moving.z), 4 * _CHUNK))
@@ -127,6 +133,13 @@ class MassModel:
             doubt=math.sqrt(of_numbers * (1 - of_numbers / total)),
         )
         return replace(self, satellites=satellites, velocity_bias=of_motions * pull * _LN_SIGMA_PER_DEX)
+
+    def _ln_chance_of_central(self, luminosity: Floats, log_z: Floats) -> Floats:
+        """Without a luminosity, all that is known is that it was seen."""
+        ln_chance, is_lit = self.shells.rows(self.satellites.ln_seen, log_z), np.isfinite(luminosity)
+        if self.light:
+            ln_chance[is_lit] = self._ln_chance_of_light(luminosity[is_lit])
+        return ln_chance
 
     def _ln_chance_of_light(self, luminosity: Floats) -> Floats:
         """One that no halo could hold says no more than the brightest that one could."""
@@ -157,6 +170,15 @@ class MassModel:
         return unlit, (by_halo * self._masses) @ by_light / (by_halo @ by_light)
 
 
+def light_foretells_numbers(lit: MassModel, unlit: MassModel, census: Census) -> bool:
+    """Magnitudes may rank a group's members rightly, and yet be no luminosities."""
+    known = np.flatnonzero(np.isfinite(census.brightest))
+    some = census.take(known[spread_rows(len(known), 2 * _CHUNK)])
+    # As far as its relations are the published ones, their own error is no fault of the magnitudes.
+    excused = _TRUST_IN_LIGHT + _PUBLISHED_MISFIT * len(some.z) * (1 - lit.satellites.from_abundance)
+    return bool(np.sum(unlit.ln_chance_of_numbers(some) - lit.ln_chance_of_numbers(some)) < excused)
+
+
 def _ln_dispersions(groups: Census) -> tuple[Floats, Floats]:
     """The satellites', since one member is at rest. It is unbiased in the logarithm, and comes with its variance."""
     noise = (groups.dispersion_error / groups.dispersion) ** 2
@@ -168,6 +190,11 @@ def dynamical_masses(groups: Census, shells: Shells, definition: str) -> tuple[F
     """With their errors."""
     errors = np.sqrt(_ln_dispersions(groups)[1]) / _LN_SIGMA_PER_DEX
     return shells.haloes.dynamical_mass(groups.dispersion, groups.z, definition), errors
+
+
+def _ln_sums(ln_terms: Floats) -> Floats:
+    largest = ln_terms.max(axis=1)
+    return np.asarray(largest + np.log(np.exp(ln_terms - largest[:, None]).sum(axis=1)))
 
 
 def _normalised(ln_odds: Floats) -> Floats:

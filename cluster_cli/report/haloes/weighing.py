@@ -14,7 +14,7 @@ from cluster_cli.methods.survey import OVERVIEW
 from cluster_cli.report.haloes.census import Census, Groups
 from cluster_cli.report.haloes.centrals import CentralRule
 from cluster_cli.report.haloes.light import Light
-from cluster_cli.report.haloes.masses import MassModel
+from cluster_cli.report.haloes.masses import MassModel, light_foretells_numbers
 from cluster_cli.report.haloes.measures import group_columns
 from cluster_cli.report.haloes.shells import Shells
 from cluster_cli.report.measures import BATCH
@@ -66,11 +66,17 @@ class Scales:
     ) -> tuple["Scales", Columns]:
         """With the groups' columns. `sample` is of the `count` galaxies, and `lone` are those of it in no group."""
         census, agreement = Census.joined([tally[0] for tally in tallies]), sum(tally[1] for tally in tallies)
-        rule, light, notes = CentralRule.of(np.asarray(agreement)), depth.light, []
-        if rule.ln_odds_of_light < 0:
-            notes.append("The magnitudes do not tell central galaxies from others, so masses and roles ignore them.")
-            rule, light = replace(CentralRule.of(np.zeros_like(agreement)), light=0.0), None
-        model = MassModel.learn(depth.shells, light, census, sample, lone, count) if depth.shells else None
+        rule, model, notes = CentralRule.of(np.asarray(agreement)), None, []
+        is_useful = rule.ln_odds_of_light > 0
+        if depth.shells:
+            model = MassModel.learn(depth.shells, None, census, sample, lone, count)
+            if depth.light and is_useful:
+                lit = MassModel.learn(depth.shells, depth.light, census, sample, lone, count)
+                is_useful = light_foretells_numbers(lit, model, census)
+                model = lit if is_useful else model
+        if not is_useful:
+            notes.append("The magnitudes do not behave as galaxies' light does, so masses and roles ignore them.")
+            rule = replace(CentralRule.of(np.zeros_like(agreement)), light=0.0)
         notes.append(_note(model, census, definition))
         return cls(definition, rule, model, tuple(notes)), group_columns(model, census, definition)
 
