@@ -61,6 +61,7 @@ class HaloFit:
         self.haloes, self.n_given = self._given[0].copy(), len(self._given[0])
         self.surroundings = np.full((len(population.clumping) - 1, count), population.objects)
         self.searched_density = np.zeros(count)  # as it was when new haloes were last sought there
+        self.is_sought = np.ones(count, bool)  # where new haloes may be
         self._voids = indexed(GALAXY, self.mesh.vectors[np.append(self.mesh.voids, 0)])  # An index cannot be empty.
         self._samples, self._others = np.zeros((count + 1, 2), SAMPLE), np.empty(count)
         self.adopt(population)

@@ -101,7 +101,7 @@ def _seeds(fit: HaloFit, candidates: Ints, scale: float) -> tuple[Ints, Records]
 def _give_birth(fit: HaloFit, scales: list[float]) -> None:
     """A new halo at each peak, strongest first. One inside another halo is fitted together with it."""
     density, order = fit.galaxies["density"], fit.most_crowded_first
-    is_unsettled = np.abs(fit.searched_density / density - 1) > UNSETTLED
+    is_unsettled = fit.is_sought & (np.abs(fit.searched_density / density - 1) > UNSETTLED)
     fit.searched_density[is_unsettled] = density[is_unsettled]
     rows, seeds = map(
         np.concatenate, zip(*thread_map(partial(_seeds, fit, order[is_unsettled[order]]), scales), strict=True)

@@ -31,12 +31,18 @@ class _Memberships:
 
 def search(field: SkyField, population: Population, giants: Giants | None, list_members: bool) -> Clustering:
     """The clusters of any part of a catalog, unranked. Galaxies beyond the population's `margin` have no say."""
-    return clusters_of(fitted(field, population, giants), field, list_members)
+    fit = first_fit(field, population, giants)
+    settle(fit)
+    return clusters_of(fit, field, list_members)
 
 
-def fitted(field: SkyField, population: Population, giants: Giants | None) -> HaloFit:
+def first_fit(field: SkyField, population: Population, giants: Giants | None) -> HaloFit:
     given = (giants.haloes, giants.population.prior) if giants else None
-    fit = HaloFit(Tracers.of(field, population.has_redshifts), population, given)
+    return HaloFit(Tracers.of(field, population.has_redshifts), population, given)
+
+
+def settle(fit: HaloFit) -> None:
+    population = fit.population
     for done in range(ROUNDS):
         if 0 < done < BACKGROUND_ROUNDS:
             fit.find_gaps()
@@ -44,7 +50,6 @@ def fitted(field: SkyField, population: Population, giants: Giants | None) -> Ha
             fit.measure_surroundings()
             fit.adopt(population)
         improve(fit, 1.5 * population.widest if done == 0 else 0.0)
-    return fit
 
 
 def clusters_of(fit: HaloFit, field: SkyField, list_members: bool) -> Clustering:
