@@ -54,6 +54,8 @@ VALUES = {
     "--save-model": "saved.json",
     "--load-model": "model.json",
     "--mass-def": "500c",
+    "--at": "150,1,0.3",
+    "--targets": "field.fits",
     "--b0": "0.11",
     "--r0": "5",
     "--area": "3.5",
@@ -80,6 +82,7 @@ VALUES = {
 }
 UNTRIED = ("--scheduler", "--plot")  # Slow, and they leave the labels alone, as their own tests show.
 REFUSED = {"find --columns", "find --scale", "fof --columns", "fof --scale", "gap --tile-size"}
+REFUSED |= {f"measure {word}" for word in ("--columns", "--scale", "--group-by", "--tile-size")}
 MOCK_VALUES = {
     "--galaxies": "250",
     "--clusters": "3",
@@ -154,7 +157,7 @@ def test_the_recorded_command_replays(run, galaxies, command, word, option):
     # Tiny inputs may give the same labels under a wrong option, so what was parsed is compared too.
     given, replayed = (cli.get_command(None, command).make_context("", line[1:]).params for line in (words, replay))
     unrecorded = {"output", "summary", "out_dir", "format", "regions", "overwrite", "edges", "responsibilities"}
-    unrecorded |= {"members", "model"} if command == "find" else set()
+    unrecorded |= {"members", "model"} if command in ("find", "measure") else set()
     unrecorded |= {"threads", "jobs", "resume", "as_json", "quiet", *["tile_size"] * (command != "find")}
     assert {name for name in given if given[name] != replayed[name]} <= unrecorded
 

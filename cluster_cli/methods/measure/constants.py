@@ -1,8 +1,10 @@
 """The numbers that `measure` adds to those of `find`."""
 
-# The disc that is searched around a target: beyond the largest virial radius, and with enough objects to show the field.
+# The disc that is searched around a target: beyond the largest virial radius, with enough objects to show the field.
 DISC_MPC, DISC_OBJECTS = 3.0, 100.0
-HOST_SHARE = 0.95  # a target may mean a halo if it lies within the radius that holds this share of the members
+# A target may mean a halo if it lies within the radius that holds this share of the members. With no redshift to vouch
+# for it, it must be nearer, since the outskirts of a deep survey's groups cover most of the sky.
+HOST_SHARE, HOST_SHARE_NO_Z = 0.95, 0.5
 # In ln(1 + z). A list's redshifts are often rounded, or those of one galaxy, whatever errors it states.
 TARGET_Z_ERROR = 0.002
 SCATTER_SHARE = 1 / 3  # and where the galaxies' are rough, a list's are likely to be so by this share of their scatter

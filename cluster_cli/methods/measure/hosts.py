@@ -1,61 +1,45 @@
 """The halo that each target means: one that the search found, or else the best that can be fitted there."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from cluster_cli.arrays import Floats, Ints
 from cluster_cli.catalog.schema import ID_CLUSTER, Column
-from cluster_cli.catalog.targets import Targets
 from cluster_cli.kernels.neighbours import nearest
 from cluster_cli.kernels.tree import build_tree, in_input_order
 from cluster_cli.methods.clustering import Clustering
-from cluster_cli.methods.find.constants import PIVOT_RICHNESS, SUBCLUMP_SPEED
+from cluster_cli.methods.find.constants import SUBCLUMP_SPEED
 from cluster_cli.methods.find.density import HALO, Records
 from cluster_cli.methods.find.fit import NEW_SLOT, HaloFit, claims_on
 from cluster_cli.methods.find.giants import Giants
 from cluster_cli.methods.find.moves import make_round
 from cluster_cli.methods.find.population import Population
 from cluster_cli.methods.find.records import indexed_galaxies, vectors_of
-from cluster_cli.methods.find.search import clusters_of, fitted
+from cluster_cli.methods.find.search import clusters_of, first_fit, settle
 from cluster_cli.methods.find.subclumps import main_haloes
 from cluster_cli.methods.measure.constants import (
     GIVEN_ODDS,
     HOST_SHARE,
-    SCATTER_SHARE,
-    TARGET_Z_ERROR,
+    HOST_SHARE_NO_Z,
     TRIAL_REDSHIFTS,
     TRIAL_RICHNESS,
 )
+from cluster_cli.methods.measure.places import Places
 from cluster_cli.sky.field import SkyField
-from cluster_cli.sky.sphere import unit_vectors
+from cluster_cli.sky.patches import Patches
 from cluster_cli.sky.window import padded
 
 TARGET = Column("TARGET", np.empty(0), "", "meta.record", "The target's row in its list, from 0")
 
 
-@dataclass(frozen=True)
-class Places:
-    """The targets that have a position, in the model's terms."""
-
-    rows: Ints
-    vectors: Floats
-    log_z: Floats
-    error: Floats
-
-    @classmethod
-    def of(cls, targets: Targets, population: Population) -> "Places":
-        rows = np.flatnonzero(np.isfinite(targets.ra))
-        z = targets.z[rows] if population.has_redshifts else np.full(len(rows), np.nan)
-        usual = population.usual_dispersion(PIVOT_RICHNESS, population.median_log_z)
-        unstated = np.hypot(TARGET_Z_ERROR, SCATTER_SHARE * np.hypot(usual, population.typical_error))
-        error = np.hypot(unstated, np.nan_to_num(targets.z_err[rows] / (1 + z)))
-        return cls(rows, unit_vectors(targets.ra[rows], targets.dec[rows]), np.log1p(z), error)
-
-
-def search_at(field: SkyField, places: Places, population: Population, giants: Giants | None) -> Clustering:
+def search_at(
+    field: SkyField, places: Places, population: Population, giants: Giants | None, fair: Patches
+) -> Clustering:
     """As `find` searches, with the side table "hosts": each target's cluster, and that one's DENSITY there."""
-    fit = fitted(field, population, giants)
+    fit = first_fit(field, population, giants)
+    fit.is_sought = fair.hold(vectors_of(fit.galaxies)) | places.in_cylinders(fit)
+    settle(fit)
     _fit_at(fit, places, np.flatnonzero(_claims(fit, places)["halo"] < 0))
     found, claims = clusters_of(fit, field, list_members=True), _claims(fit, places)
     clusters, has_host = np.unique(main_haloes(fit), return_inverse=True)[1], claims["halo"] >= 0
@@ -71,13 +55,17 @@ def _claims(fit: HaloFit, places: Places) -> Records:
     """A target belongs to the halo that a galaxy in its place would, so that the richer of two is the likelier."""
     index = indexed_galaxies(places.vectors, places.log_z, places.error, fit.population)
     index.records["variance"] = places.error[index.tree.order] ** 2
-    reach, kinds = float(fit.population.profile.radius_holding(HOST_SHARE)), []
-    for haloes, prior in fit.kinds:
-        # The galaxies' errors widen a halo in redshift, but hardly blur its centre.
-        sharp = haloes.copy()
-        sharp["dispersion"] = np.minimum(haloes["dispersion"], SUBCLUMP_SPEED)
-        kinds.append((sharp, prior._replace(reach=min(reach, prior.reach), outlier_share=0.0)))
-    return in_input_order(index.tree, claims_on(index, kinds)[0])
+
+    def within(share: float) -> Records:
+        reach, kinds = float(fit.population.profile.radius_holding(share)), []
+        for haloes, prior in fit.kinds:
+            # The galaxies' errors widen a halo in redshift, but hardly blur its centre.
+            sharp = haloes.copy()
+            sharp["dispersion"] = np.minimum(haloes["dispersion"], SUBCLUMP_SPEED)
+            kinds.append((sharp, prior._replace(reach=min(reach, prior.reach), outlier_share=0.0)))
+        return in_input_order(index.tree, claims_on(index, kinds)[0])
+
+    return np.where(np.isnan(places.log_z), within(HOST_SHARE_NO_Z), within(HOST_SHARE))
 
 
 def _fit_at(fit: HaloFit, places: Places, wanted: Ints) -> None:

@@ -18,9 +18,9 @@ from cluster_cli.methods.find import Finder
 from cluster_cli.methods.find.constants import LEARNING_GALAXIES
 from cluster_cli.methods.find.giants import Giants
 from cluster_cli.methods.find.search import search
-from cluster_cli.methods.measure.hosts import Places, search_at
+from cluster_cli.methods.measure.hosts import search_at
+from cluster_cli.methods.measure.places import Places
 from cluster_cli.methods.measure.rows import of_targets, richest
-from cluster_cli.methods.measure.surroundings import around, observed
 from cluster_cli.methods.survey import OnePiece, Survey
 from cluster_cli.sky.haloes import MASS_DEFINITIONS
 
@@ -83,18 +83,19 @@ class Measurer(SurveyMethod):
         if targets is None:
             label = partial(search, population=population, giants=giants, list_members=True)
             found, targets = richest(survey.search(label, population.margin), field)
-            is_fair, is_observed = np.ones(survey.count, bool), np.ones(1, bool)
+            is_fair, is_observed = np.ones(survey.count, bool), np.ones(len(targets), bool)
         else:
-            places, vectors = Places.of(targets, population), field.vectors
+            places, vectors = Places.of(targets, population, field.cosmology), field.vectors
             # Targets are no fair sample of haloes, so the scale of masses needs whole patches searched too.
-            is_fair = survey.patches(LEARNING_GALAXIES).hold(vectors)
-            is_searched = is_fair | around(vectors, places, population, giants, field.cosmology)
+            fair = survey.patches(LEARNING_GALAXIES)
+            is_fair = fair.hold(vectors)
+            is_searched = is_fair | places.in_discs(vectors, giants)
             del vectors
-            label = partial(search_at, places=places, population=population, giants=giants)
+            label = partial(search_at, places=places, population=population, giants=giants, fair=fair)
             near = survey.only(is_searched)
             found = near.search(label, population.margin).among(is_searched, FIELD_GALAXY)
             is_observed = np.zeros(len(targets), bool)
-            is_observed[places.rows] = observed(near.field, places, population)
+            is_observed[places.rows] = places.are_observed(near.field, population)
         rows = of_targets(found, field, targets, is_observed)
         return replace(
             rows,

@@ -74,11 +74,11 @@ def of_targets(found: Clustering, field: SkyField, targets: Targets, is_observed
 
 
 def richest(found: Clustering, field: SkyField) -> tuple[Clustering, Targets]:
-    """As if its centre had been the target. In a catalog with no cluster, that has no position."""
+    """As if its centre had been the target. A catalog with no cluster has none."""
     assert found.centres is not None
     richness = by_name(found.cluster_columns)["RICHNESS"]
     best = np.argsort(-richness, kind="stable")[:1]
-    ra, dec = (np.append(angle, np.nan)[:1] for angle in ra_dec(field.positions(found.centres[best])))
+    ra, dec = ra_dec(field.positions(found.centres[best]))
     hosts = [ID_CLUSTER.holding(best), TARGET.holding(best * 0), Column("DENSITY", richness[best])]
     return replace(found, tables={**found.tables, "hosts": hosts}), Targets(ra, dec, ra * np.nan, ra * np.nan)
 

@@ -197,7 +197,7 @@ def test_a_batch_keeps_each_field_s_rows_and_resumes_until_the_list_changes(run,
 @pytest.mark.parametrize(("ra", "dec", "published"), [(229.190, 7.000, 666), (230.758, 8.639, 862)])
 @pytest.mark.parametrize("mpc", [np.inf, 1.5])
 def test_abell_clusters_have_their_published_dispersions(ra, dec, published, mpc):
-    table = Table.read(real_catalog("fields/A2052_nsa.fits"))
+    table = Table.read(real_catalog("fields/A2052_nsa.fits"), unit_parse_strict="silent")
     degrees = separation(unit_vectors(table["RA"], table["DEC"]), unit_vectors([ra], [dec]))
     summary = cluster(table[degrees * Cosmology().mpc_per_degree(0.035) < mpc], Measurer(at=(ra, dec))).summary
     assert summary["SIGMA_V"][0] == pytest.approx(published, rel=0.1)
