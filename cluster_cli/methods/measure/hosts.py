@@ -98,7 +98,7 @@ def _seeds(fit: HaloFit, vectors: Floats, log_z: Floats) -> tuple[Ints, Records]
         log_z = np.append(log_z[owners], fit.likely_log_z[near])
         owners = np.append(owners, np.repeat(unknown, near.shape[1]))
     richness = np.tile(TRIAL_RICHNESS, len(owners))
-    owners, log_z = (np.repeat(values, len(TRIAL_RICHNESS)) for values in (owners, log_z))
+    owners, log_z = np.repeat(owners, len(TRIAL_RICHNESS)), np.repeat(log_z, len(TRIAL_RICHNESS))
     seeds = np.zeros(len(owners), HALO)
     make_round(seeds, vectors[owners])
     seeds["log_z"], seeds["richness"] = log_z, richness

@@ -33,7 +33,7 @@ def within_r200(
     radii = separation(galaxies.positions(galaxies.points[rich.values]), rich.spread(centres[is_rich].T).T)
     least = rich.sorting(radii.copy()).values[rich.bounds[:-1] + _INNERMOST - 1]
 
-    motions = Kinematics(*(values.copy() for values in whole))
+    motions = Kinematics._make(values.copy() for values in whole)
     for _ in range(_STEPS):
         r200 = virial_degrees(motions.sigma_v[is_rich], motions.z[is_rich], galaxies.cosmology)
         is_beyond = radii > rich.spread(np.maximum(r200, least))
