@@ -31,7 +31,7 @@ INDEPENDENT_MEMBERS = 20.0  # in a lumpy field, so many say as much against that
 COMPACT_RICHNESS = 8.0  # in a lumpy field, poorer haloes are found only if compact, and so misstate the relations
 # Haloes per object and unit of ln richness are at least this over richness squared: a third of a dense survey's
 # pairs, and about a sparse survey's. Where few are significant alone, they could not be learned from a count.
-LEAST_ABUNDANCE = 0.25
+LEAST_ABUNDANCE = 0.3
 CLUSTER_AREA = 20.0  # square Mpc: a disc of the largest virial radius
 SMOOTH_NZ = 0.015  # in ln(1 + z): three times the hottest cluster, and the narrowest peak of a small field's n(z)
 
@@ -39,14 +39,17 @@ SMOOTH_NZ = 0.015  # in ln(1 + z): three times the hottest cluster, and the narr
 
 # The kernels that measure a galaxy's surroundings, in radii and dispersions of the typical halo.
 SURROUNDINGS = ((10.0, 2.0), (25.0, 4.0))
-DEPTH_SPACINGS = 12.0  # the radius of a third, in mean spacings, for the survey's depth: it holds 450 objects
+DEPTH_SPACINGS = 12.0  # the radius of a third, in mean spacings, for the survey's depth: it holds about 400 objects
 SHARED = 0.45  # of a kernel: galaxies this near to each other are given one measurement
 BIAS = 0.5  # richer haloes have more around them: each counts as this power of its richness
 EVEN_FIELD = 30.0  # objects' worth of belief that the field is even, so that a few strays do not make it lumpy
+WEB_GAIN = 0.005  # in ln likelihood a galaxy: near surroundings gain less than this from a sharp step in depth
 EDGE_ERROR = 0.005  # of the background, at the edge of a part whose margin is all that it sees
 # Depth is uneven on scales that hold some hundreds of galaxies. Beyond that many members that could as well be the
 # field's, a halo pays this much in log odds for each.
 UNEVEN_GALAXIES, UNEVEN_COST = 300.0, 0.5
+# In finding a gap, missing members count this much more where there is a field: few places could hold such a void.
+MEMBER_GAPS = 2.0
 LEAST_COVERAGE = 0.2  # no count is scaled up by more than this allows
 # In log odds, for each separate patch of a window, and more for one that holds just a cluster. Set between
 # simulated pointings and member tables.
@@ -68,6 +71,7 @@ LEAST_MEMBERSHIP = 0.001  # that is worth a row
 
 LEARNING_GALAXIES = 40_000  # enough to measure the population, at a cost that does not grow with the catalog
 LEARNING_ROUNDS = 12
+FAINT_HALO = 15.0  # richness times ambiguity squared: 60 members that are each as likely to be the field's
 OTHER_WINDOW = 1.4  # times the area: the skin that a start with no field leaves around any large field is thinner
 SETTLED = 0.03  # the root mean square change of ln density in a round
 GIANT = 2000  # members: a richer cluster fills too much of one of the patches that are learned from
@@ -76,5 +80,8 @@ FIRST_SCATTER = 0.5  # broad, so that the first round finds something to learn f
 FIRST_RADIUS = 0.7  # in mean spacings,
 FIRST_RADIUS_MPC = 1.0  # or this if less, so that a sparse survey does not begin with superclusters
 NEAREST_REDSHIFT = 0.003  # below which a redshift says little of distance
+MOST_FIRST_SCATTER = (
+    0.025  # in ln(1 + z), of usable photometric redshifts; without clusters, neighbours show no scatter
+)
 USUAL_DISPERSION = 0.002  # 600 km/s
 RESOLVED_RICHNESS = 15  # poorer haloes bend to their members too much to show the profile

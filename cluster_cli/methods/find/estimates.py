@@ -11,10 +11,12 @@ from cluster_cli.methods.find.constants import (
     FIRST_RADIUS_MPC,
     LEAST_ABUNDANCE,
     LEAST_DISPERSION,
+    MOST_FIRST_SCATTER,
     PIVOT_RICHNESS,
     RESOLVED_RICHNESS,
     SURROUNDINGS,
     USUAL_DISPERSION,
+    WEB_GAIN,
 )
 from cluster_cli.methods.find.fit import HaloFit
 from cluster_cli.methods.find.light import Light, Mark, Members
@@ -41,7 +43,8 @@ def first_guess(galaxies: Tracers, cosmology: Cosmology) -> tuple[Population, Su
     radius, scatter = FIRST_RADIUS / np.sqrt(density), USUAL_DISPERSION
     if known.any():
         radius = min(radius, FIRST_RADIUS_MPC / volume.mpc_per_radian)
-        scatter = max(redshift_scatter(padded(galaxies.vectors[known]), galaxies.log_z[known]), LEAST_DISPERSION)
+        scatter = redshift_scatter(padded(galaxies.vectors[known]), galaxies.log_z[known])
+        scatter = float(np.clip(scatter, LEAST_DISPERSION, MOST_FIRST_SCATTER))
     dispersion = np.sqrt(max(scatter**2 - typical_error**2, min(scatter, USUAL_DISPERSION) ** 2))
     likely_log_z = np.nan_to_num(galaxies.log_z, nan=volume.median)
     population = Population(
@@ -89,8 +92,7 @@ def relearned(fit: HaloFit, volume: SurveyVolume) -> Population:
     # In a field no larger than a cluster, whatever is uneven is the cluster.
     even = volume.cluster_likeness(fit.window.area) * old.has_redshifts
     shares = even * _FIRST_CLUMPING / _FIRST_CLUMPING.sum() + (1 - even) * clumping(fit, objects)
-    # The few strays of a member table make no cosmic web, however they lie.
-    lumpiness = float(shares[1:-1].sum() * lone.mean() / (0.8 * lone.mean() + 0.2))
+    lumpiness = _lumpiness(fit, objects, shares)
     claimed = Members(claims["halo"], fit.membership, fit.host_richness, claims["distance"])
     counted = _abundance(haloes["richness"], unseen=1) / (weights.sum() + 1)
     population = replace(
@@ -111,12 +113,29 @@ def relearned(fit: HaloFit, volume: SurveyVolume) -> Population:
 
 def clumping(fit: HaloFit, objects: float) -> Floats:
     """The blend of an even density and the surroundings that best predicts the lone galaxies, each left out."""
-    shares, lone = fit.population.clumping, fit.lone
-    densities = np.vstack([np.full(len(lone), objects), fit.surroundings])
-    for _ in range(20):
-        counts = shares * np.einsum("sn,n->s", densities, lone / np.einsum("s,sn->n", shares, densities))
-        shares = (counts + _FIRST_CLUMPING) / np.sum(counts + _FIRST_CLUMPING)
+    return _best_blend(fit.population.clumping, _FIRST_CLUMPING, objects, fit.surroundings, fit.lone)
+
+
+def _best_blend(shares: Floats, beliefs: Floats, even: float, densities: Floats, weights: Floats) -> Floats:
+    """By Newton's method, since expectation-maximisation crawls where the field is only a little uneven."""
+    excess = densities - even
+    for _ in range(8):
+        slopes, pulls = excess / (even + shares[1:] @ excess), beliefs / shares
+        curvature = (slopes * weights) @ slopes.T + np.diag(pulls[1:] / shares[1:]) + pulls[0] / shares[0]
+        step = np.linalg.solve(curvature, slopes @ weights + pulls[1:] - pulls[0])
+        shares = np.maximum(shares + np.append(-step.sum(), step), shares / 4)
+        shares /= shares.sum()
     return shares
+
+
+def _lumpiness(fit: HaloFit, objects: float, shares: Floats) -> float:
+    """The share of the field that follows its near surroundings, as far as depth alone would not explain it."""
+    lone, excess = fit.lone, fit.surroundings - objects
+    by_depth = _best_blend(np.full(2, 0.5), _FIRST_CLUMPING[[0, -1]], objects, fit.surroundings[-1:], lone)[1]
+    gain = max(lone @ np.log((objects + shares[1:] @ excess) / (objects + by_depth * excess[-1])) / (lone.sum() + 1), 0)
+    # The few strays of a member table make no cosmic web, however they lie.
+    field = lone.mean() / (0.8 * lone.mean() + 0.2)
+    return float(field * shares[1:-1].sum() / (1 - shares[-1]) * gain**2 / (gain**2 + WEB_GAIN**2))
 
 
 def _abundance(richness: Floats, unseen: float) -> Floats:

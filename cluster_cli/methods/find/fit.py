@@ -9,7 +9,7 @@ from cluster_cli.arrays import Floats, Ints
 from cluster_cli.kernels.neighbours import nearest
 from cluster_cli.kernels.threads import thread_map
 from cluster_cli.kernels.tree import in_input_order
-from cluster_cli.methods.find.constants import BIAS, DEPTH_SPACINGS, PIVOT_RICHNESS, SHARED, SURROUNDINGS
+from cluster_cli.methods.find.constants import BIAS, DEPTH_SPACINGS, MEMBER_GAPS, PIVOT_RICHNESS, SHARED, SURROUNDINGS
 from cluster_cli.methods.find.density import (
     CLAIM,
     GALAXY,
@@ -99,6 +99,8 @@ class HaloFit:
     def find_gaps(self) -> None:
         """Fit the window: the sky is unobserved where the haloes and the field should have filled it."""
         members = in_input_order(self._voids.tree, claims_on(self._voids, self._kinds)[0]["members"])[:-1]
+        field = self.population.objects * self.population.lone_share
+        members *= 1 + MEMBER_GAPS * field / (field + members / 10)
         self.window = self.mesh.window(self.population.objects + members)
         self.gaps = indexed_gaps(self.window)
 

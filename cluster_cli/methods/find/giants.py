@@ -40,7 +40,9 @@ class Giants:
         haloes = fit.haloes[fit.haloes["richness"] > max(SAMPLED_MEMBERS, GIANT / thinning)]
         for name in ("richness", "log_ratio", "log_odds"):
             haloes[name] *= thinning
-        population = replace(fit.population, objects=fit.population.objects * thinning)
+        # The outskirts that a usual halo leaves to the field are, for a giant, enough to pass for clusters.
+        profile = replace(fit.population.profile, enclosed=1 - 1e-7)
+        population = replace(fit.population, objects=fit.population.objects * thinning, profile=profile)
         return cls(haloes, population) if len(haloes) else None
 
     def leave(self, field: SkyField) -> Bools:

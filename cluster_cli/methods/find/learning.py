@@ -4,8 +4,7 @@ A patch of galaxies may be a pointing, a cluster in an empty sky, or a deeper pa
 with one of these readings keeps it, so one sets out with each, and the most probable is taken.
 """
 
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,13 +12,13 @@ from cluster_cli import progress
 from cluster_cli.kernels.threads import thread_map
 from cluster_cli.methods.find.constants import (
     EDGE_ERROR,
+    FAINT_HALO,
     HUGGING_COST,
     LEARNING_ROUNDS,
     MOST_RADIUS,
     OTHER_WINDOW,
     PATCH_COST,
     SETTLED,
-    UNEVEN_GALAXIES,
 )
 from cluster_cli.methods.find.estimates import clumping, first_guess, relearned, without_field
 from cluster_cli.methods.find.fit import HaloFit
@@ -30,34 +29,43 @@ from cluster_cli.methods.find.tracers import Tracers
 from cluster_cli.sky.cosmology import Cosmology
 
 
-@dataclass
 class _Rival:
-    fit: HaloFit
-    volume: SurveyVolume
-    log_posterior: float = -np.inf
-    last_gain: float = np.inf
-    is_settled: bool = False
+    """A fit under one reading. It is judged as it stood after its last search."""
 
-    def learn(self, is_contested: bool) -> None:
+    def __init__(self, fit: HaloFit, volume: SurveyVolume) -> None:
+        self.fit, self.volume, self.is_settled = fit, volume, False
+        self._window, self._member_share, self._scores = fit.window, 0.0, list[float]()
+
+    def learn(self) -> None:
         """One round."""
         if self.is_settled:
             return
-        fit, before = self.fit, self.log_posterior
+        fit = self.fit
         density, lone_share = fit.galaxies["density"].copy(), fit.population.lone_share
-        improve(fit, MOST_RADIUS if before == -np.inf else 0.0)
-        self.log_posterior = fit.log_posterior - (_window_cost(fit, self.volume) if is_contested else 0)
-        self.last_gain = max(self.log_posterior - before, 0)
+        improve(fit, 0.0 if self._scores else MOST_RADIUS)
+        self._window, self._member_share = fit.window, float(1 - fit.lone.mean())
+        self._scores.append(fit.log_posterior - fit.window.outline_cost)
 
         fit.find_gaps()
         fit.measure_surroundings()
         fit.adopt(relearned(fit, self.volume))
         fit.searched_density[:] = 0
         change = np.sqrt(np.mean(np.log(fit.galaxies["density"] / density) ** 2))
-        self.is_settled = bool(max(change, abs(fit.population.lone_share - lone_share)) < SETTLED)
+        is_still = max(change, abs(fit.population.lone_share - lone_share)) < SETTLED
+        self.is_settled = bool(is_still) or len(self._scores) == LEARNING_ROUNDS
 
-    def may_reach(self, log_posterior: float) -> bool:
-        """At its present pace, with something in hand."""
-        return self.log_posterior + 5 * self.last_gain + 10 > log_posterior
+    @property
+    def log_posterior(self) -> float:
+        """A window of many small patches that are full of haloes is more likely their outlines, and pays for it."""
+        window, patches = self._window, self._window.patches
+        hugging = self.volume.cluster_likeness(window.area / patches) * self._member_share * (1 - 1 / patches)
+        return self._scores[-1] - hugging * window.outline_cost - (PATCH_COST + HUGGING_COST * hugging) * patches
+
+    @property
+    def prospect(self) -> float:
+        """What it may yet reach at its present pace, with something in hand."""
+        gain = self._scores[-1] - self._scores[-2] if self._scores[1:] else np.inf
+        return self.log_posterior + 5 * max(gain, 0) + 10
 
 
 def learn(galaxies: Tracers, cosmology: Cosmology) -> HaloFit:
@@ -65,29 +73,25 @@ def learn(galaxies: Tracers, cosmology: Cosmology) -> HaloFit:
     guess, volume = first_guess(galaxies, cosmology)
     rivals = thread_map(lambda start: _Rival(HaloFit(galaxies, start), volume), (guess, without_field(guess)))
     # Two readings that agree on the window lead to the same fit.
-    if rivals[1].fit.window.area < OTHER_WINDOW * rivals[0].fit.window.area:
-        rivals.pop()
-    for done in progress.track(range(LEARNING_ROUNDS), "Learning the clusters' scales"):
-        thread_map(partial(_Rival.learn, is_contested=done == 0 or len(rivals) > 1), rivals)
-        # Only a halo with many members that could be the field's may instead be a deeper part of it.
-        haloes = rivals[0].fit.haloes
-        if done == 0 and np.any(haloes["richness"] * haloes["ambiguity"] > UNEVEN_GALAXIES / 3):
-            rivals.append(_Rival(_field_first(HaloFit(galaxies, guess)), volume))
-        best = max(rivals, key=lambda rival: rival.log_posterior)
-        rivals = [rival for rival in rivals if rival.may_reach(best.log_posterior)]
-        if all(rival.is_settled for rival in rivals):
-            break
+    best = _best_of(rivals if rivals[1].fit.window.area > OTHER_WINDOW * rivals[0].fit.window.area else rivals[:1])
+    # Only a halo with many members that could be the field's may instead be a deeper part of it.
+    if np.any(best.fit.haloes["richness"] * best.fit.haloes["ambiguity"] ** 2 > FAINT_HALO):
+        best = _best_of([best, _Rival(_field_first(HaloFit(galaxies, guess)), volume)])
     fit = best.fit
     widest = float(fit.haloes["radius"].max(initial=0))
     fit.population = replace(fit.population, widest=widest, margin=_margin(fit), subclump_rate=subclump_rate(fit))
     return fit
 
 
-def _window_cost(fit: HaloFit, volume: SurveyVolume) -> float:
-    """In log odds. A window of many small patches that are full of haloes is more likely their outlines."""
-    window = fit.window
-    hugging = volume.cluster_likeness(window.area / window.patches) * (1 - fit.lone.mean()) * (1 - 1 / window.patches)
-    return float(window.outline_cost * (1 + hugging) + (PATCH_COST + HUGGING_COST * hugging) * window.patches)
+def _best_of(rivals: list[_Rival]) -> _Rival:
+    with progress.task("Learning the clusters' scales") as advance:
+        while not all(rival.is_settled for rival in rivals):
+            thread_map(_Rival.learn, rivals)
+            if len(rivals) > 1:
+                rivals.sort(key=lambda rival: -rival.log_posterior)
+                rivals = [rival for rival in rivals if rival.prospect > rivals[0].log_posterior]
+            advance(1)
+    return rivals[0]
 
 
 def _field_first(fit: HaloFit) -> HaloFit:

@@ -15,7 +15,6 @@ _SLOPES = np.array([0, 0, 0, 0, 0, 2.0])
 _USUAL_SHARES = np.array([0.02, 0.08, 0.2, 0.3, 0.2, 0.2])
 _USUAL_WEIGHT = 30  # members' worth
 _STEPS = 50  # of expectation-maximisation
-_ENCLOSED = 0.998
 _RADII = np.linspace(0, 6, 6 * PROFILE_ROWS + 1)
 
 
@@ -28,6 +27,7 @@ def _shapes() -> Floats:
 @dataclass(frozen=True)
 class Profile:
     shares: Floats
+    enclosed: float = 0.998  # of the members, within the radius at which it is cut off
 
     @classmethod
     def usual(cls) -> "Profile":
@@ -56,5 +56,5 @@ class Profile:
         surface = _shapes() @ self.shares
         pull = np.append(0, -np.gradient(np.log(surface), _RADII)[1:] / _RADII[1:])
         enclosed = np.cumsum(surface * _RADII)
-        end = np.searchsorted(enclosed, _ENCLOSED * enclosed[-1]) + 1
+        end = np.searchsorted(enclosed, self.enclosed * enclosed[-1]) + 1
         return _RADII[:end], surface[:end], np.maximum(pull[:end], 0.01)

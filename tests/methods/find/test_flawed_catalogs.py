@@ -33,10 +33,7 @@ def test_a_pile_of_redshifts_is_no_cluster(seed):
     assert not np.any(np.abs(find(field.ra, field.dec, field.z).summary["Z"] - 0.4) < 0.05)
 
 
-STEP_IN_DEPTH = pytest.mark.xfail(strict=True, reason="the deep side of the step passes for a cluster of 58")
-
-
-@pytest.mark.parametrize("seed", [0, 1, pytest.param(2, marks=STEP_IN_DEPTH)])
+@pytest.mark.parametrize("seed", [0, 1, 2])
 def test_the_deeper_half_of_a_field_is_no_cluster(seed):
     field = mock(seed=seed, field_fraction=1, galaxies=5000, shallow=0.5)
     assert not find(field.ra, field.dec, field.z).summary

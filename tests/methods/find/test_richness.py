@@ -8,10 +8,8 @@ from cluster_cli import ClusterError
 from cluster_cli.sky.sphere import unit_vectors
 from tests.survey_support import write_window
 
-UNSEEN_HOLE = pytest.mark.xfail(strict=True, reason="with no mask, a hole this small is not inferred")
 
-
-@pytest.mark.parametrize("has_mask", [True, pytest.param(False, marks=UNSEEN_HOLE)])
+@pytest.mark.parametrize("has_mask", [True, False])
 def test_a_hole_on_a_cluster_is_made_up_for_and_flagged(has_mask, tmp_path):
     seeds, shares_seen = range(3), []
     for drawn, shares in map(holed_cluster, seeds):
