@@ -62,7 +62,7 @@ def test_masses_are_unbiased_at_every_redshift_and_their_errors_honest(found):
     assert abs(np.median(lone["LOG_MASS"] - lone["TRUE_LOG_M"])) < 0.1
 
 
-def test_each_group_has_one_central_whose_probability_is_honest(found):
+def test_each_group_has_one_central_and_one_mass(found):
     catalog, summary = found.catalog, found.summary
     centrals, members = catalog[summary["CENTRAL_ROW"]], catalog[catalog["ID_CLUSTER"] >= 0]
     assert np.array_equal(centrals["ID_CLUSTER"], summary["ID"])
@@ -71,11 +71,16 @@ def test_each_group_has_one_central_whose_probability_is_honest(found):
     assert catalog["CENTRAL"][catalog["ID_CLUSTER"] == -1].all()
     np.testing.assert_allclose([summary["RA_CENTRAL"], summary["DEC_CENTRAL"]], [centrals["RA"], centrals["DEC"]])
     np.testing.assert_allclose(members["LOG_MASS"], summary["LOG_MASS"][members["ID_CLUSTER"]], rtol=1e-6)
-    # Where two haloes were taken for one group, no one member is the right one.
-    is_single = np.bincount(members["ID_CLUSTER"], members["TRUE_CENTRAL"]) <= 1
-    summary, centrals = summary[is_single], centrals[is_single]
-    for rows in np.array_split(np.argsort(summary["P_CENTRAL"]), 3):
-        assert summary["P_CENTRAL"][rows].mean() == pytest.approx(centrals["TRUE_CENTRAL"][rows].mean(), abs=0.08)
+
+
+def test_the_probability_of_the_central_is_honest(survey, found):
+    """But for the pairs of `fof`, which has no probability that a pair is real."""
+    by_find = cluster(survey[survey["RA"] < 149], Finder(min_members=2))
+    for result, least in ((by_find, 2), (found, 5)):
+        summary = result.summary[result.summary["N"] >= least]
+        is_right = result.catalog["TRUE_CENTRAL"][summary["CENTRAL_ROW"]]
+        for rows in np.array_split(np.argsort(summary["P_CENTRAL"]), 3):
+            assert summary["P_CENTRAL"][rows].mean() == pytest.approx(is_right[rows].mean(), abs=0.08)
 
 
 def test_light_and_number_mean_the_same_under_a_brighter_limit(survey, found):
@@ -97,8 +102,8 @@ def test_the_gap_and_the_dynamical_mass_are_as_defined(found):
 
 @pytest.mark.parametrize(
     "spoil",
-    [np.random.default_rng(0).permutation, lambda mag: 37 - mag, lambda mag: mag + 15],
-    ids=["dealt", "turned", "in another unit"],
+    [np.random.default_rng(0).permutation, lambda mag: 37 - mag, lambda mag: 24 + 10 ** (0.3 * (mag - 19.3))],
+    ids=["dealt", "turned", "squeezed"],
 )
 def test_useless_magnitudes_give_what_none_give(survey, spoil):
     blind = cluster(survey, FriendsOfFriends(), no_mag=True)
