@@ -72,12 +72,17 @@ class Targets:
 def _unadvised(message: str) -> str:
     """The options that name columns are the galaxies', so a list's must be renamed."""
     cause, _, advice = message.rpartition(";")
-    return f"{cause}; call the columns to use RA, DEC and Z" if cause and "--" in advice else message
+    if not cause or "--" not in advice:
+        return message
+    return cause if "--hdu" in advice else f"{cause}; call the columns to use RA, DEC and Z"
 
 
 def _carried(catalog: Catalog, heading: Heading) -> Column:
     """With no UCD, so that no reader takes the list's position for the cluster's."""
     values = catalog.column(heading.name)
-    if nulls_of(values).any() and values.dtype.kind in "fU":
-        values = np.ma.filled(values, "" if heading.is_text else np.nan)
+    if (nulls := nulls_of(values)).any():
+        # Our tables have no masks. A blank is NaN, or else empty text, which keeps every digit of a long id.
+        values = np.asarray(values)
+        is_exact = values.dtype.kind in "bf" or (values.dtype.kind in "iu" and np.all(abs(values[~nulls]) < 2**53))
+        values = np.where(nulls, np.nan, values) if is_exact else np.where(nulls, "", values.astype(str))
     return Column(heading.name, values, heading.unit, description=heading.description)

@@ -61,13 +61,15 @@ def test_every_target_keeps_its_row_and_its_columns(run, sky):
     }
     targets = Table(rows=[*rows.values()], names=("ra", "dec", "z"))
     targets["NAME"], targets["id"] = [*rows], MaskedColumn(2**60 + np.arange(6), mask=np.arange(6) == 2)
+    targets["ARP"] = MaskedColumn(np.arange(6), mask=np.arange(6) == 3)
     targets.write("list.ecsv")
     words = "measure field.fits --targets list.ecsv --members m.fits --regions r.reg --json"
     (facts,) = facts_of(run(*words.split()))
     summary = Table.read(facts["summary"])
     assert summary["TARGET"].tolist() == [3, 0, 1, 2, 4, 5] and summary["ID"].tolist() == [*range(6)]
     assert summary["STATUS"].tolist() == [name.split()[0] for name in summary["NAME"]]
-    assert by_target(summary)["id_TARGET"].tolist() == targets["id"].tolist()
+    assert by_target(summary)["id_TARGET"].tolist() == [number and str(number) for number in targets["id"].tolist()]
+    np.testing.assert_array_equal(by_target(summary)["ARP"], [0, 1, 2, np.nan, 4, 5])
     assert summary["SAME_AS"].tolist() == [-1, -1, 0, -1, -1, -1]
     assert not summary["N"][1:].any() and np.isnan(summary["SIGMA_V"][1:]).all()
     np.testing.assert_allclose(summary["RA"][1:], summary["ra_TARGET"][1:])
@@ -75,6 +77,7 @@ def test_every_target_keeps_its_row_and_its_columns(run, sky):
     assert any("2 outside the survey" in note for note in facts["notes"])
     assert set(Table.read("m.fits")["ID_CLUSTER"]) == {0}
     assert Path("r.reg").read_text().count("ellipse") == 1
+    assert run(*words.split(), "--overwrite", "--summary", "s.npy").exit_code == 0
     assert run("plot", facts["output"], "-o", "again.png").exit_code == 0
 
 
