@@ -26,6 +26,8 @@ ALIKE_GALAXIES = 20.0  # worth of belief that a magnitude or a colour says nothi
 HALF_MASS_RADIUS = 0.036
 GALAXIES_PER_OBJECT = 1.5  # in simulated surveys; counted from the catalog itself, a cluster would raise its own bar
 LEAST_DENSITY = 2e-5  # galaxies a cubic Mpc: in a sparser survey haloes grow no further, since none is heavy enough
+# A small field was most likely chosen for its clusters: so much denser than the mean, if within so many cubic Mpc.
+CHOSEN_OVERDENSITY, CHOSEN_VOLUME = 4.0, 30_000.0
 SIZE_FREEDOM = 30.0  # of the Student's t that is the prior on a halo's size: clear evidence overrules it
 INDEPENDENT_MEMBERS = 20.0  # in a lumpy field, so many say as much against that prior as all of a halo's members
 COMPACT_RICHNESS = 8.0  # in a lumpy field, poorer haloes are found only if compact, and so misstate the relations
@@ -49,7 +51,7 @@ EDGE_ERROR = 0.005  # of the background, at the edge of a part whose margin is a
 # field's, a halo pays this much in log odds for each.
 UNEVEN_GALAXIES, UNEVEN_COST = 300.0, 0.5
 # In finding a gap, missing members count this much more where there is a field: few places could hold such a void.
-MEMBER_GAPS = 2.0
+MEMBER_GAPS = 1.7
 LEAST_COVERAGE = 0.2  # no count is scaled up by more than this allows
 # In log odds, for each separate patch of a window, and more for one that holds just a cluster. Set between
 # simulated pointings and member tables.

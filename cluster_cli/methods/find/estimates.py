@@ -108,7 +108,7 @@ def relearned(fit: HaloFit, volume: SurveyVolume) -> Population:
         light=old.light.refitted(galaxies["brightness"], fit.colour, lone, claimed),
         outlier_share=float(min((outliers.sum() + 0.2) / (members + 10), 0.5)),
     )
-    return with_relations(population, haloes, volume, volume.spacing(objects * smooth_nz))
+    return with_relations(population, haloes, volume, volume.spacing(objects, smooth_nz, fit.window.area))
 
 
 def clumping(fit: HaloFit, objects: float) -> Floats:

@@ -6,6 +6,8 @@ import numpy as np
 
 from cluster_cli.arrays import Floats
 from cluster_cli.methods.find.constants import (
+    CHOSEN_OVERDENSITY,
+    CHOSEN_VOLUME,
     CLUSTER_AREA,
     GALAXIES_PER_OBJECT,
     LEAST_DENSITY,
@@ -46,9 +48,12 @@ class SurveyVolume:
         """From 1 for these steradians if one cluster could fill them, to 0."""
         return _cluster_likeness(area * self.mpc_per_radian**2)
 
-    def spacing(self, objects: Floats) -> Floats:
-        """Comoving Mpc between galaxies, from the objects to a steradian and a unit of ln(1 + z)."""
-        return np.asarray((GALAXIES_PER_OBJECT * objects / self.shells + LEAST_DENSITY) ** (-1 / 3))
+    def spacing(self, objects: float, nz: Floats, area: float) -> Floats:
+        """Comoving Mpc between such galaxies in the universe at large, from the objects to a steradian."""
+        density = GALAXIES_PER_OBJECT * objects * nz / self.shells
+        volume = area * objects * GALAXIES_PER_OBJECT / np.exp(np.average(np.log(density), weights=nz))
+        overdensity = 1 + CHOSEN_OVERDENSITY / (1 + (volume / CHOSEN_VOLUME) ** 2)
+        return np.asarray((density / overdensity + LEAST_DENSITY) ** (-1 / 3))
 
     def terms(self, spacing: Floats | float = 1.0) -> Floats:
         """What a halo's size may follow: ln angular distance, ln(1 + z) and ln spacing, each about the median."""
