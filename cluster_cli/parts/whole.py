@@ -53,8 +53,8 @@ def cluster_whole(catalog: Catalog, selection: Selection, method: Method, seed: 
         mended = replace(mended, field=add_line_of_sight(mended.field))
     clustering, repeats = fit(mended, selection, method, seed), mended.repeats
     field = drop_line_of_sight(mended.as_listed)
-    photometric = looks_photometric(mended.field if mended.listed else field)  # Rounded redshifts agree too well.
     del mended
+    photometric = looks_photometric(field)
     reading = replace(reading, notes=reading.notes + redshift_notes(photometric))
     return Clustered.of(catalog.n_rows, field, clustering, summarise(field, clustering, photometric), reading, repeats)
 

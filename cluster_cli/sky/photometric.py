@@ -7,6 +7,8 @@ from cluster_cli.sky.cosmology import LIGHT_SPEED
 from cluster_cli.sky.field import Field, SkyField
 from cluster_cli.sky.precision import is_photometric
 from cluster_cli.sky.redshifts import PATCH_GALAXIES, Pairs, neighbourhoods, redshift_scatter
+from cluster_cli.sky.rounding import dequantised_redshifts
+from cluster_cli.sky.sphere import ra_dec
 
 _HOTTEST_CLUSTERS = 1700.0  # km/s: more than even a table of the richest has
 _GROUP_SIZE = 1.0  # Mpc
@@ -25,13 +27,16 @@ def looks_photometric(field: Field) -> bool:
         if 2 * (n_stated := np.count_nonzero(z_err > 0)) > np.count_nonzero(np.isfinite(z)):
             return bool(2 * np.count_nonzero(is_photometric(z, z_err)) > n_stated)
     points, z = neighbourhoods(field.points, field.z)
-    if len(z) < 2 or redshift_scatter(points, np.log1p(z)) * LIGHT_SPEED < _HOTTEST_CLUSTERS:
+    if len(z) < 2:
+        return False
+    z = dequantised_redshifts(*ra_dec(field.positions(points)), z)  # Rounded ones agree too well.
+    if redshift_scatter(points, np.log1p(z)) * LIGHT_SPEED < _HOTTEST_CLUSTERS:
         return False
 
     # Spectra scatter widely too if few are in clusters, but then those few still agree closely.
     pairs = Pairs.of(points, np.log1p(z))
     mpc = pairs.separations * field.cosmology.mpc_per_degree(z[pairs.rows, None])
-    speeds = np.where((mpc < _GROUP_SIZE) & (pairs.near > 0), LIGHT_SPEED * pairs.near, np.inf)  # Ties are rounding.
+    speeds = np.where((mpc < _GROUP_SIZE) & (pairs.near > 0), LIGHT_SPEED * pairs.near, np.inf)  # Ties are repeats.
     in_survey = _odds_of_spectra(speeds, _CLOSE_IN_SURVEY).sum() / 2  # Most pairs are met from both ends.
     if pairs.peak is not None:
         return bool(in_survey <= 0)

@@ -110,6 +110,12 @@ class Rounding:
         return ra, dec, z
 
 
+def dequantised_redshifts(ra: Floats, dec: Floats, z: Floats) -> Floats:
+    spread = Rounding(None, None, redshift_grid(ra, dec, z)).dequantised(ra, dec, z)[2]
+    assert spread is not None
+    return spread
+
+
 def row_hashes(*columns: Floats) -> NDArray[np.uint64]:
     """Numbers that look random and depend only on each row's values."""
     keys = np.zeros(len(columns[0]), np.uint64)

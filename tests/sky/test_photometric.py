@@ -40,7 +40,7 @@ def test_the_kind_is_told_with_no_errors_stated(settings, seed):
 
 def test_rounding_hides_neither_kind():
     assert not looks_photometric(mock_field(z_error=1e-4, z_step=0.001))
-    assert all(looks_photometric(mock_field(z_error=0.02, z_step=step)) for step in (0.01, 0.02))
+    assert all(looks_photometric(mock_field(z_error=0.02, z_step=step)) for step in (0.01, 0.02, 0.05, 0.1))
 
 
 @pytest.mark.parametrize("z", [[np.nan] * 3, [0.1, np.nan, np.nan], [0.1] * 3, [0.1, 0.3, 0.5]])
