@@ -13,8 +13,9 @@ from cluster_cli.kernels.threads import map_chunks
 from cluster_cli.methods.clustering import Clustering
 from cluster_cli.report.grouped import Grouped
 from cluster_cli.report.kinematics import Kinematics, kinematics
-from cluster_cli.sky.circles import Gaps, observed_shares
+from cluster_cli.sky.circles import observed_shares
 from cluster_cli.sky.field import Field, SkyField
+from cluster_cli.sky.gaps import Gaps
 from cluster_cli.sky.sphere import arc, east_north, ra_dec
 
 Value = TypeVar("Value")

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from cluster_cli.arrays import Floats, spread_rows
-from cluster_cli.sky.circles import Gaps
 from cluster_cli.sky.field import SkyField
 from cluster_cli.sky.footprint import OUTLINE_SAMPLE, SkyMesh
+from cluster_cli.sky.gaps import Gaps
 from cluster_cli.sky.projection import Projection
 from cluster_cli.sky.sphere import arc, normalised
 

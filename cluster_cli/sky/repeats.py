@@ -16,6 +16,7 @@ from cluster_cli.kernels.threads import map_chunks
 from cluster_cli.kernels.tree import Tree, build_tree
 from cluster_cli.sky.rounding import Rounding, angle_grid, row_hashes
 from cluster_cli.sky.sphere import unit_vectors
+from cluster_cli.sky.window import padded
 
 _ARCSECOND = math.radians(1 / 3600)
 _RADII = _ARCSECOND * np.append(0, 1.05 * 2.0 ** np.arange(-10, 0.5, 0.5))  # at which merging may stop
@@ -47,7 +48,7 @@ class CloseRows:
             return
         _, self.first, self.site = np.unique(row_hashes(ra[rows], dec[rows]), return_index=True, return_inverse=True)
         listings = np.bincount(self.site[~self.is_copy])  # Copies are no evidence against rows that differ.
-        self.tree = build_tree(unit_vectors(ra[rows[self.first]], dec[rows[self.first]]), overwrite=True)
+        self.tree = build_tree(padded(unit_vectors(ra[rows[self.first]], dec[rows[self.first]])), overwrite=True)
         self.inner, self.closest, self.density = _surroundings(self.tree, listings[self.tree.order])
 
     def tally(self, is_own: Bools | None = None) -> Floats:
