@@ -6,6 +6,7 @@ import numpy as np
 
 from cluster_cli.arrays import Bools, Floats, Ints
 from cluster_cli.kernels.jit import inline, kernel
+from cluster_cli.report.clumping import variance_inflation
 from cluster_cli.report.grouped import Grouped
 from cluster_cli.sky.cosmology import LIGHT_SPEED
 from cluster_cli.sky.precision import is_photometric
@@ -54,6 +55,14 @@ def kinematics(z: Floats, z_err: Floats | None, rows: Grouped, photometric: bool
     sigma = np.sqrt(np.where(is_measured, variance, np.nan))
     sigma_err = observed / sigma / np.sqrt(2 * np.maximum(counts - 1, 1))
     return Kinematics(counts, redshift, _median_error(scatter, error, counts), scatter, sigma, sigma_err)
+
+
+def clumping(z: Floats, points: Floats, rows: Grouped, found: Kinematics) -> Floats:
+    """The factor by which subclumps widen the error of each cluster's redshift."""
+    rows = rows.where(
+        np.abs(z[rows.values] - rows.spread(found.z)) <= rows.spread(_INTERLOPER_SIGMAS * found.z_scatter)
+    )
+    return np.sqrt(variance_inflation(points.take(rows.values, axis=0)[:, :2], z[rows.values], rows))
 
 
 def _most_precise(z: Floats, z_err: Floats, rows: Grouped, photometric: bool) -> Grouped:

@@ -12,7 +12,7 @@ from cluster_cli.catalog.schema import Column, by_name
 from cluster_cli.kernels.threads import map_chunks
 from cluster_cli.methods.clustering import Clustering
 from cluster_cli.report.grouped import Grouped
-from cluster_cli.report.kinematics import Kinematics, kinematics
+from cluster_cli.report.kinematics import Kinematics, clumping, kinematics
 from cluster_cli.sky.circles import observed_shares
 from cluster_cli.sky.field import Field, SkyField
 from cluster_cli.sky.gaps import Gaps
@@ -130,7 +130,8 @@ def _motions(clusters: Clusters) -> Kinematics:
 
 def _redshift_errors(clusters: Clusters) -> Floats:
     """Members that are really field galaxies add noise and no signal."""
-    errors, members, chances = clusters.once(_motions).z_err, clusters.members, clusters.described.membership
+    motions, members, chances = clusters.once(_motions), clusters.members, clusters.described.membership
+    errors = motions.z_err * clumping(clusters.sky.columns["z"], clusters.sky.points, members, motions)
     if chances is None:
         return errors
     # A galaxy that a method placed by position alone has no probability.

@@ -4,6 +4,7 @@ from astropy.table import Table
 from scipy.optimize import minimize_scalar
 
 from cluster_cli.catalog.schema import by_name
+from cluster_cli.methods.clustering import Clustering
 from cluster_cli.methods.find import Finder
 from cluster_cli.report.grouped import Grouped
 from cluster_cli.report.kinematics import kinematics
@@ -83,3 +84,11 @@ def test_z_err_holds_the_true_redshift_of_two_found_clusters_in_three(z_error):
     is_held = (np.abs(summary["Z"] - mock.clusters.z[hosts]) < summary["Z_ERR"])[hosts >= 0]
     assert len(is_held) > 150
     assert is_held.mean() == pytest.approx(0.68, abs=0.08)
+
+
+@pytest.mark.parametrize(("lumpiness", "least", "most"), [(0, 0.63, 0.75), (0.3, 0.47, 0.75)])
+def test_z_err_grows_with_subclumps_and_not_without(lumpiness, least, most):
+    settings = MockSettings(clusters=500, richness=(100, 400), field_fraction=0, z_error=1e-4, lumpiness=lumpiness)
+    mock = mock_catalog(settings)
+    summary = by_name(summarise(SkyField.of(mock.ra, mock.dec, mock.z), Clustering(mock.truth)).columns)
+    assert least < np.mean(np.abs(summary["Z"] - mock.clusters.z) < summary["Z_ERR"]) < most
