@@ -9,7 +9,8 @@ from tests.survey_support import facts_of
 
 def test_a_method_s_own_options_come_first(run):
     sections = re.split(r"\n(?=[A-Z][a-z ]+:\n)", run("find", "--help").stdout)[1:]
-    assert re.findall(r"(?m)^  (\S+)", sections[0]) == ["--no-z", "--min-members"]
+    own = ["--no-z", "--min-members", "--members", "--save-model", "--load-model"]
+    assert re.findall(r"(?m)^  (\S+)", sections[0]) == own
     assert "--where" in sections[1] and len(sections) > 4
 
 
