@@ -14,6 +14,8 @@ _STRIP_GALAXIES = 16.0  # An empty strip would hold so many at the density of ei
 _CORNER_COST = 1.5  # the ln likelihood that an outline gains at each corner, merely by being fitted
 _CELL_GALAXIES = (4, 1 / 2, 1 / 16, 1 / 128)  # on average
 _SMOOTH_SHARE = 0.2
+_FILLED_CELL = 6  # galaxies on average, which a field all but never leaves empty
+_EMPTY_COST = 3.0  # ln likelihood a galaxy, if all cells are: with no field, an empty strip is no sign of an edge
 _CORE_SHARE = np.pi / 12  # of an even rectangle, within one standard deviation of its centre
 _DOUBT = 8.0  # ln likelihood. What could be either is taken for a cluster.
 _CORE_COST = 2.0
@@ -66,7 +68,8 @@ def _parted(vectors: Floats, rows: Ints, frame: Floats) -> Piece:
     # A cluster crowds to its centre from all sides alike. A survey is level up to its edge, or lumpy.
     gaussian = count * (np.log(count / (2 * np.pi * np.sqrt(np.linalg.det(scatter.covariance)))) - 1)
     is_survey = _lumpiness(scatter.whitened) >= max(gaussian - uniform + _DOUBT, _crowding(scatter.whitened))
-    return Piece(rows, chart, scatter, uniform - _clustering(scatter) if is_survey else -np.inf)
+    merit = uniform - _clustering(scatter) - _EMPTY_COST * count * _empty_share(scatter)
+    return Piece(rows, chart, scatter, merit if is_survey else -np.inf)
 
 
 def _widest_strip(chart: FlatMap, places: Floats, fewest: int) -> Line | None:
@@ -91,6 +94,11 @@ def _clustering(scatter: Scatter) -> float:
         counts = np.unique((cells[:, 0] << 32) + cells[:, 1], return_counts=True)[1]
         gains.append(counts @ np.log((1 - _SMOOTH_SHARE) * (counts - 1) / mean_count + _SMOOTH_SHARE))
     return max(float(max(gains)), 0.0)
+
+
+def _empty_share(scatter: Scatter) -> float:
+    _, counts, is_inside = scatter.cells(scatter.cell_side(_FILLED_CELL))
+    return float(np.mean(counts[is_inside] == 0)) if is_inside.any() else 0.0
 
 
 def _crowding(whitened: Floats) -> float:

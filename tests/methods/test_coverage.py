@@ -95,6 +95,11 @@ def test_an_even_field_is_one_piece_of_one_depth(settings):
     assert all(coverage_of(SkyField.of(mock.ra, mock.dec)).exposure is None for mock in mocks)
 
 
+def test_a_few_clusters_with_no_field_are_seldom_taken_for_pieces():
+    mocks = [mock_catalog(MockSettings(clusters=3 + seed % 6, field_fraction=0, seed=seed)) for seed in range(100, 220)]
+    assert np.mean([len(coverage_of(SkyField.of(mock.ra, mock.dec)).pieces) > 1 for mock in mocks]) < 0.08
+
+
 @pytest.mark.parametrize("name", ["des_field.npy", "sva1_members.fits"])
 def test_real_members_are_no_pieces_of_survey(name):
     path = real_catalog(f"truth/{name}")
