@@ -48,9 +48,9 @@ def summarise(
         ids, described = np.arange(batch.start, batch.stop), clustering.described_by(batch)
         own = members.of_clusters(batch)
         some = Clusters(field, own, ids, centres[batch], margins[batch], gaps, photometric, described, separations)
-        if Z_SPREAD in field.columns:  # The median of rounded redshifts would lie on their grid.
+        if Z_SPREAD in field.columns:  # The median of rounded redshifts would lie on their grid, with no error.
             spread = replace(some, galaxies=field.with_columns(z=field.columns[Z_SPREAD]), _known={})
-            some = replace(some, _known={MEASURES["Z"].of: spread["Z"]})
+            some = replace(some, _known={MEASURES[name].of: spread[name] for name in ("Z", "Z_ERR")})
         return {name: some[name] for name, measure in MEASURES.items() if measure.suits(field)}
 
     batches, columns = thread_map(measure_batch, members.batches(BATCH)), []

@@ -193,3 +193,10 @@ def test_the_catalog_and_the_summary_keep_the_listed_values(run):
     east, north = (members[name] - summary[name][members["ID_CLUSTER"]] for name in ("RA", "DEC"))
     np.testing.assert_allclose(members["SEP"], np.hypot(east * np.cos(np.radians(members["DEC"])), north), atol=1e-4)
     assert summary["SIGMA_V"][:20].mean() == pytest.approx(read(clean["summary"])["SIGMA_V"][:20].mean(), rel=0.03)
+
+
+def test_a_cluster_within_one_step_of_redshift_still_has_an_error(run):
+    mock_table(3000, z_error=0.004, z_step=0.02).write("field.fits")
+    (facts,) = facts_of(run("fof", "field.fits", "--json"))
+    summary = Table.read(facts["summary"]).filled(np.nan)
+    assert np.any(summary["Z_SCATTER"] == 0) and np.all(summary["Z_ERR"] > 0)
