@@ -10,6 +10,7 @@ from benchmarks.harness import Skipped, real_catalog
 from cluster_cli.report.halo_scores import mass_scores, wrong_roles
 from cluster_cli.report.scores import score
 from cluster_cli.sky.cosmology import Cosmology
+from cluster_cli.sky.haloes import Haloes
 from cluster_cli.sky.sphere import unit_vectors
 
 CONE, ECO, SDSS = "H0=100,Om0=0.25", "H0=100,Om0=0.31", "H0=100,Om0=0.3"
@@ -116,13 +117,15 @@ def sdss():
 
 
 def gama():
-    """Each published group is paired with the halo that most of its members are given."""
+    """Each published group takes the median mass of its members."""
     catalog, known = find("gama_g09.fits", CONE, "200c").catalog, Table.read(real_catalog("truth/gama_g09_groups.fits"))
-    known, (mass, group) = known[known["MASS_DYN"] > 0], plain(catalog, "LOG_MASS", "GROUP_ID")
-    z, theirs = plain(known, "Z", "MASS_DYN")
-    offsets = np.array([np.nanmedian(mass[group == number]) for number in known["GROUP_ID"]]) - np.log10(theirs)
+    known, (mass, group) = known[known["SIGMA_V"] > 0], plain(catalog, "LOG_MASS", "GROUP_ID")
+    z, theirs, dispersion = plain(known, "Z", "MASS_DYN", "SIGMA_V")
+    ours = np.array([np.nanmedian(mass[group == number]) for number in known["GROUP_ID"]])
+    offsets, virial = ours - np.log10(theirs), Haloes(Cosmology(CONE)).dynamical_mass(dispersion, z, "200c")
     show("M200c less the published mass, by redshift", medians_by_redshift(z, offsets))
     show("Range of those", f"{np.ptp([np.nanmedian(offsets[rows]) for rows in in_bins(z, 4)]):.3f}", "0.15")
+    show("M200c less that of the published dispersion", medians_by_redshift(z, ours - virial))
 
 
 PARTS = {part.__name__: part for part in (cone, photometric, eco, sdss, gama)}
