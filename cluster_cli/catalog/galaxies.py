@@ -89,6 +89,6 @@ def read_galaxies(
     return galaxies, Reading(chosen, notes, len(galaxies), n_excluded)
 
 
-def read_field(catalog: Catalog, selection: Selection, need_redshifts: bool = False) -> tuple[Field, Reading]:
-    galaxies, reading = read_galaxies(catalog, selection, need_redshifts)
+def read_field(catalog: Catalog, selection: Selection, with_light: bool = False) -> tuple[Field, Reading]:
+    galaxies, reading = read_galaxies(catalog, selection, with_light=with_light)
     return galaxies.placed(selection), reading

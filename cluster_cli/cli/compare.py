@@ -13,6 +13,7 @@ from cluster_cli.cli.options import (
     selection_options,
     space_options,
     threads_option,
+    title_option,
 )
 from cluster_cli.cli.scoring import field_value_option, min_members_option, naming
 
@@ -28,6 +29,7 @@ from cluster_cli.cli.scoring import field_value_option, min_members_option, nami
 @space_options
 @output_option("-o", "--output", type=FILE, metavar="FILE", help="The table.  [default: STEM.compare.ecsv]")
 @output_option("--plot", type=FILE, metavar="FILE", help="The figure.  [default: STEM.compare.png]")
+@title_option
 @output_option("--out-dir", type=FILE, default=".", metavar="DIR", help="The folder for those defaults.")
 @overwrite_option
 @threads_option
@@ -54,7 +56,7 @@ def compare(catalog: Path, output: Path | None, plot: Path | None, out_dir: Path
     output = output or out_dir / f"{catalog_stem(catalog)}.compare.ecsv"
     plot = plot or out_dir / f"{catalog_stem(catalog)}.compare.png"
     with naming(catalog), using_threads(options["threads"]), showing_progress(not options["quiet"]):
-        result = compare_file(catalog, request, output, plot, options["overwrite"])
+        result = compare_file(catalog, request, output, plot, options["overwrite"], options["title"])
 
     if not options["quiet"]:
         for note in result.notes:

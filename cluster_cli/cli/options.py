@@ -56,6 +56,7 @@ where_option = _reading("--where", metavar="EXPR", help='Use only these rows, as
 json_option = running_option("--json", "as_json", is_flag=True, help="Print one line of JSON for each input.")
 quiet_option = running_option("-q", "--quiet", is_flag=True, help="Print nothing but errors (and --json).")
 overwrite_option = output_option("--overwrite", is_flag=True, help="Replace existing outputs; never the input.")
+title_option = output_option("--title", metavar="TEXT", help="The figure's title; '' for none.  [default: the file]")
 format_option = output_option("--format", metavar="NAME", help="fits, npy, csv, ecsv, votable or parquet.")
 seed_option = _clustering("--seed", type=int, default=0, metavar="N", help="The random seed.  [default: 0]")
 threads_option = running_option(
@@ -85,7 +86,7 @@ _window_options = _group(
     ),
     _reading("--randoms", type=FILE, metavar="FILE", help="The same, as a catalog of random points."),
 )
-_light_options = _group(
+light_options = _group(
     _reading("--mag", metavar="COL", help="Magnitudes, apparent or absolute, or fluxes; MAG[2] is of a vector."),
     _reading("--no-mag", is_flag=True, help="Use no magnitudes, even if there are some."),
     _reading("--colour", metavar="COL|A-B", help="A colour, or the two bands that make it."),
@@ -102,6 +103,7 @@ _output_options = _group(
     output_option("--out-dir", type=FILE, default=".", metavar="DIR", help="The folder for STEM.METHOD.EXT."),
     format_option,
     output_option("--plot", type=FILE, metavar="FILE", help="Draw a figure: .png, .pdf or .svg."),
+    title_option,
     output_option("--regions", type=FILE, metavar="FILE", help="Write DS9 regions."),
     overwrite_option,
 )
@@ -144,7 +146,7 @@ def clustering_command(
 
         @click.command
         @(_window_options if window else _group())
-        @(_light_options if light else _group())
+        @(light_options if light else _group())
         @click.argument("catalogs", nargs=-1, required=True, metavar="CATALOG...")
         @_group(selection_options, space_options, _output_options, _running_options)
         def shared(**options: Any) -> None:

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +62,8 @@ class Analysis:
         # A method's own picture is of one whole field.
         method, tables = (f"{method} in parts", {}) if found.in_parts else (method, found.clustering.tables)
         labels, parameters = found.clustering.labels, self.record["parameters"]
-        return View(self.request.source.name, method, found.field, labels, found.summary, tables, parameters)
+        view = View(self.request.source.name, method, found.field, labels, found.summary, tables, parameters)
+        return replace(view, membership=found.clustering.membership, column_names=self.record["columns"])
 
     def report(self) -> Report:
         found, sizes, n_rows = self.found, by_name(self.found.summary)["N"], len(self.added[0].values)
@@ -91,7 +92,7 @@ class Analysis:
             write_table(columns, stage(path), output_format(path, None), self.record)
         for name, text in documents.items():
             stage(paths.tables[name]).write_text(text)
-        self.view.draw(paths.plot and stage(paths.plot), paths.regions and stage(paths.regions))
+        self.view.draw(paths.plot and stage(paths.plot), paths.regions and stage(paths.regions), paths.title)
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """The commands as Python functions. Their keywords are the commands' options."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
@@ -25,6 +25,7 @@ from cluster_cli.methods.base import Method
 from cluster_cli.methods.checks import require_between, require_choice
 from cluster_cli.report.figures import check_figure_path
 from cluster_cli.report.halo_scores import HaloScores
+from cluster_cli.report.view import cluster_ids
 from cluster_cli.run.analysis import Analysis, run
 from cluster_cli.run.labelled import LabelledFile, plot_file
 from cluster_cli.run.outputs import Outputs
@@ -71,11 +72,13 @@ class Result:
         out_dir: PathLike = ".",
         format: str | None = None,
         plot: PathLike | None = None,
+        title: str | None = None,
         regions: PathLike | None = None,
         overwrite: bool = False,
     ) -> list[Path]:
         """Write the files that the command would, and return their paths."""
-        outputs = Outputs(_path(output), _path(summary), Path(out_dir), format, _path(plot), _path(regions))
+        named = _path(output), _path(summary), Path(out_dir), format, _path(plot), _path(regions)
+        outputs = Outputs(*named, title=_text(title))
         analysis, request = self._analysis, replace(self._analysis.request, outputs=outputs)
         with watching(request.source) as require_unchanged:
             if not self._stamp:  # The user's table may have been sorted since; ours keeps each label on its row.
@@ -163,23 +166,28 @@ def plot(
     labelled: Result | PathLike,
     output: PathLike,
     *,
+    cluster: int | Iterable[int] | str | None = None,
+    title: str | None = None,
     regions: PathLike | None = None,
     overwrite: bool = False,
     summary: PathLike | None = None,
     labels: str | None = None,
     **reading: Any,
 ) -> None:
-    """Draw a result as it was run, or a labelled file as the keywords after `overwrite` say to read it."""
-    figure, ds9 = Path(output), _path(regions)
+    """Draw a result as it was run, or a labelled file as the keywords after `overwrite` say to read it.
+
+    With `cluster`, the figure has a portrait of each of those IDs.
+    """
+    figure, ds9, title, clusters = Path(output), _path(regions), _text(title), cluster_ids(cluster)
     if not isinstance(labelled, Result):
-        plot_file(Path(labelled), _selection(reading), figure, ds9, _path(summary), labels, overwrite)
+        plot_file(Path(labelled), _selection(reading), figure, ds9, _path(summary), labels, overwrite, title, clusters)
         return
     if summary or labels or reading:
         raise UsageError("a result is drawn as it was run; to read it otherwise, write it and plot the file")
     check_figure_path(figure)
     check_outputs(filter(None, [figure, ds9]), labelled._inputs, overwrite)
     with staged(overwrite) as stage:
-        labelled._analysis.view.draw(stage(figure), ds9 and stage(ds9))
+        labelled._analysis.view.draw(stage(figure), ds9 and stage(ds9), title, clusters)
 
 
 def _selection(options: Mapping[str, Any]) -> Selection:

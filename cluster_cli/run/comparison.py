@@ -121,7 +121,9 @@ class Comparison:
         return views
 
 
-def compare_file(source: Path, request: ComparisonRequest, table: Path, figure: Path, overwrite: bool) -> Comparison:
+def compare_file(
+    source: Path, request: ComparisonRequest, table: Path, figure: Path, overwrite: bool, title: str | None = None
+) -> Comparison:
     """From a file to the table and the figure."""
     format = output_format(table, None)
     check_figure_path(figure)
@@ -134,7 +136,7 @@ def compare_file(source: Path, request: ComparisonRequest, table: Path, figure: 
     record = {"version": __version__, "method": "compare", "parameters": parameters}
     with staged(overwrite) as stage:
         write_table(comparison.table(), stage(table), format, record)
-        write_comparison(source.name, comparison.views(), stage(figure))
+        write_comparison(source.name if title is None else title, comparison.views(), stage(figure))
     return comparison
 
 

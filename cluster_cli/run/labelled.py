@@ -1,6 +1,7 @@
 """Reading a result back: a labelled catalog, its record and the tables beside it."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from itertools import takewhile
@@ -13,7 +14,7 @@ from cluster_cli.arrays import Bools, Floats, Ints
 from cluster_cli.catalog.cells import is_blank, nulls_of, parse_number, parse_numbers
 from cluster_cli.catalog.reading import Catalog, open_catalog, read_tables
 from cluster_cli.catalog.safe import check_outputs, staged
-from cluster_cli.catalog.schema import FIELD_GALAXY, ID_CLUSTER, UNUSABLE_ROW, Column, Columns, by_name
+from cluster_cli.catalog.schema import FIELD_GALAXY, ID_CLUSTER, PMEM, UNUSABLE_ROW, Column, Columns, by_name
 from cluster_cli.catalog.selection import Selection
 from cluster_cli.catalog.subset import Subset
 from cluster_cli.catalog.table import Record
@@ -151,23 +152,34 @@ class LabelledFile:
             return found[0]
         raise ClusterError(f"no {name} column goes with {labels}, to compare with {truth}; find and fof write one")
 
-    def view(self, asked: Selection, labels: str | None = None) -> View:
+    def view(self, asked: Selection, labels: str | None = None, portraits: bool = False) -> View:
         """The run's own result; or with other columns, or no summary, the groups of the labels alone."""
         from cluster_cli.catalog.galaxies import read_field  # Scoring starts sooner without it.
 
-        selection, name = self._selection(asked), self.label_column(labels)
+        # Light has no say in whether the summary holds.
+        selection = self._selection(replace(asked, mag=None, no_mag=False, colour=None))
+        name, portraits = self.label_column(labels), portraits or self.record.get("method") == "measure"
         parameters = self.record.get("parameters", {})
         scale = parameters.get("scale", "none") if selection.columns else "none"
         placed = replace(selection, scale=scale, cosmology=Cosmology.of(parameters.get("cosmology")))
+        colour = (asked.colour or self._recorded_colour()) if portraits else None
+        placed = replace(
+            placed, mag=asked.mag or (None if asked.no_mag else placed.mag), no_mag=asked.no_mag, colour=colour
+        )
         placed.check()
         catalog = self._as_cut(name)
-        field, reading = read_field(catalog, placed)
-        groups = read_groups(catalog, name)[field.present(catalog.n_rows)]
+        field, reading = read_field(catalog, placed, with_light=bool(colour))
+        present = field.present(catalog.n_rows)
+        groups, membership = read_groups(catalog, name)[present], None
+        if portraits and _is_called(ID_CLUSTER.name, name):
+            with suppress(ClusterError):  # Not every method gives probabilities.
+                membership = catalog.numbers(self._of_run(PMEM.name, name, ""))[present]
         is_as_run = name == self.record.get("label_column") and selection == self._selection(Selection())
         # A summary whose record names no frame is in that of the columns, and would not lie on converted positions.
         is_as_run &= reading.chosen.get("frame") == parameters.get("frame")
         if not (is_as_run and self.summary_path):
-            return view_of_groups(self.path.name, name, field, groups)
+            view = view_of_groups(self.path.name, name, field, groups)
+            return replace(view, membership=membership, column_names=reading.chosen)
 
         summary = _columns(_open_table(self.summary_path))
         if not self._describes(summary, groups):
@@ -179,7 +191,18 @@ class LabelledFile:
         method = self.record["method"]
         if "runs" in tables:  # of --group-by; a method's own picture is of one whole field
             method, tables = f"{method} in parts", {}
-        return View(self.path.name, method, field, groups, summary, tables, parameters)
+        return View(self.path.name, method, field, groups, summary, tables, parameters, membership, reading.chosen)
+
+    def _recorded_colour(self) -> str | None:
+        """The run's, unless its columns have been dropped since."""
+        from cluster_cli.catalog.light_choice import choose_colours
+
+        colour: str | None = self.record.get("columns", {}).get("colour")
+        try:
+            choose_colours(self.catalog, Selection(colour=colour), [])
+        except ClusterError:
+            return None
+        return colour
 
     def _as_cut(self, labels: str) -> Catalog:
         """For the run's own labels, the catalog without the rows that the run excluded."""
@@ -200,8 +223,9 @@ class LabelledFile:
 
     def _describes(self, summary: Columns, groups: Ints) -> bool:
         """A cluster has a row for each of its N galaxies, and one more for each repeat."""
-        sizes, rows = by_name(summary).get("N"), np.bincount(groups + 1)[1:]
-        if sizes is None or len(sizes) != len(rows):
+        if (sizes := by_name(summary).get("N")) is None:
+            return False
+        if len(rows := np.bincount(groups + 1, minlength=len(sizes) + 1)[1:]) != len(sizes):
             return False
         return bool(np.all(rows >= sizes) and np.sum(rows - sizes) <= self.record.get("n_repeats", 0))
 
@@ -222,12 +246,14 @@ def plot_file(
     summary: Path | None,
     labels: str | None,
     overwrite: bool,
+    title: str | None = None,
+    clusters: Sequence[range] = (),
 ) -> None:
     check_figure_path(figure)
     check_outputs(filter(None, [figure, regions]), filter(None, [path, summary]), overwrite)
-    view = LabelledFile.open(path, asked.hdu, summary).view(replace(asked, hdu=None), labels)
+    view = LabelledFile.open(path, asked.hdu, summary).view(replace(asked, hdu=None), labels, bool(clusters))
     with staged(overwrite) as stage:
-        view.draw(stage(figure), regions and stage(regions))
+        view.draw(stage(figure), regions and stage(regions), title, clusters)
 
 
 def _is_called(wanted: str, name: str) -> bool:

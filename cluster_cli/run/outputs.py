@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cluster_cli.catalog.formats import extension, output_format
 from cluster_cli.catalog.reading import catalog_stem
+from cluster_cli.errors import UsageError
 
 STANDARD_OUTPUT = Path("-")
 _JSON = ("model",)  # the side outputs that are documents, not tables
@@ -19,6 +20,7 @@ class Paths:
     tables: Mapping[str, Path]
     plot: Path | None
     regions: Path | None
+    title: str | None = None  # of the figure
 
     @property
     def all(self) -> list[Path]:
@@ -48,6 +50,11 @@ class Outputs:
     regions: Path | None = None
     tables: Mapping[str, Path] = field(default_factory=dict)
     overwrite: bool = False
+    title: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.title is not None and not self.plot:
+            raise UsageError("--title is of a figure; ask for one with --plot")
 
     @property
     def named(self) -> list[Path]:
@@ -75,7 +82,7 @@ class Outputs:
         tables = dict(self.tables)
         if summary is not None:
             tables = {name: beside(summary, name) for name in side_tables} | tables
-        return Paths(labelled, format, summary, tables, self.plot, self.regions)
+        return Paths(labelled, format, summary, tables, self.plot, self.regions, self.title)
 
 
 def beside(path: Path, table: str) -> Path:

@@ -39,6 +39,8 @@ class Resumption:
         tiles = request.tile_size if request.depends_on_tiles else None
         window = request.selection.window
         digests = (*request.option_digests, *([window.digest] if window else []))
+        if self.paths.title is not None:
+            digests += (f"title {self.paths.title}",)
         ingredients = __version__, self._command, tiles, self._content, digests, self.paths.format
         return hashlib.sha256(json.dumps(ingredients).encode()).hexdigest()
 

@@ -77,7 +77,7 @@ VALUES = {
     "--rule": "first-max",
     "--metric": "cityblock",
 }
-UNTRIED = ("--scheduler", "--plot")  # Slow, and they leave the labels alone, as their own tests show.
+UNTRIED = ("--scheduler", "--plot", "--title")  # Slow, and they leave the labels alone, as their own tests show.
 REFUSED = {"find --columns", "find --scale", "fof --columns", "fof --scale", "gap --tile-size"}
 MOCK_VALUES = {
     "--galaxies": "250",

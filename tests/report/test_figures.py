@@ -22,7 +22,7 @@ def mock_view(**settings):
 
 
 def axes_of(view):
-    return page.compose(view.title, panels.of_run(view)).axes
+    return page.compose(view.title, page.Sheet("", panels.of_run(view))).axes
 
 
 def test_a_sampled_map_shows_clusters_whose_rows_are_interleaved(monkeypatch):

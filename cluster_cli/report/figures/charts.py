@@ -87,6 +87,11 @@ def chart_of(field: Field) -> Chart:
     return Hammer(30 * round((ra[widest] + gaps[widest] / 2 + 180) / 30) % 360 if gaps[widest] > 30 else 180)
 
 
+def unwrapped(chart: Stereographic | Hammer, ra: Floats) -> Floats:
+    """Running on past 0 or 360, with the chart's seam."""
+    return np.asarray((ra - chart.central_ra + 180) % 360 - 180 + chart.central_ra)
+
+
 def trace(chart: Chart, lines: Floats) -> Floats:
     """Lines of positions on the page, broken where they cross the seam of the whole sky."""
     xy = chart.place(lines)

@@ -27,7 +27,7 @@ def draw_sizes(axes: Axes, scene: Scene) -> None:
     axes.loglog(members, np.cumsum(counts[::-1])[::-1], ".-", color=PALETTE[0], drawstyle="steps-pre", ms=3)
     axes.set(xlabel="Members", ylabel="Clusters at least as rich")
     for axis, largest in ((axes.xaxis, members[-1]), (axes.yaxis, len(sizes))):
-        _label_logarithms(axis, (1,))
+        label_logarithms(axis, (1,))
         axis.set_view_interval(0.8, 1.5 * largest, ignore=True)
 
 
@@ -97,7 +97,7 @@ def draw_gap(axes: Axes, scene: Scene) -> None:
     axes.margins(0.05, 0.08)
     if k[-1] > _LONG_SWEEP:
         axes.set_xscale("log")
-        _label_logarithms(axes.xaxis, (1, 2, 5) if k[-1] <= 1000 else (1,))
+        label_logarithms(axes.xaxis, (1, 2, 5) if k[-1] <= 1000 else (1,))
     else:
         _label_counts(axes.xaxis)
     axes.legend(markerscale=0.6, labelspacing=0.7)
@@ -107,8 +107,8 @@ def _label_counts(axis: Axis) -> None:
     axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
 
 
-def _label_logarithms(axis: Axis, multiples: tuple[int, ...]) -> None:
+def label_logarithms(axis: Axis, multiples: tuple[float, ...]) -> None:
     """In plain digits, since the usual powers of ten are mathtext."""
     axis.set_major_locator(LogLocator(subs=multiples))
-    axis.set_major_formatter("{x:,.0f}")
+    axis.set_major_formatter("{x:,.10g}")
     axis.set_minor_formatter(NullFormatter())

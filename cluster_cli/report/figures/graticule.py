@@ -7,7 +7,7 @@ from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
 from cluster_cli.arrays import Floats
-from cluster_cli.report.figures.charts import Hammer, Stereographic
+from cluster_cli.report.figures.charts import Hammer, Stereographic, unwrapped
 from cluster_cli.report.figures.page import inches
 from cluster_cli.sky.sphere import ra_dec, unit_vectors
 
@@ -69,7 +69,7 @@ def _ranges(chart: Stereographic | Hammer, box: Floats) -> tuple[tuple[float, fl
     grid = np.stack(np.meshgrid(*np.linspace(box[0], box[1], 41).T), axis=-1)
     ra, dec = ra_dec(chart.locate(grid))
     middle = chart.central_ra
-    ra = (ra - middle + 180) % 360 - 180 + middle
+    ra = unwrapped(chart, ra)
     poles = chart.place(_POLES)
     # The far pole is never in view, though it has no proper place if it is exactly opposite.
     south, north = np.all((poles >= box[0]) & (poles <= box[1]), axis=1) & (_POLES @ chart.frame[2] > -0.99)

@@ -5,14 +5,14 @@ from matplotlib.axes import Axes
 
 from cluster_cli.arrays import Floats, Ints, spread_rows
 from cluster_cli.catalog.schema import by_name
-from cluster_cli.report.figures.charts import Plain, trace
+from cluster_cli.report.figures.charts import Plain, trace, unwrapped
 from cluster_cli.report.figures.graticule import HALO, degree_labels, draw_graticule, round_angles
 from cluster_cli.report.figures.page import DPI, inches, printable
 from cluster_cli.report.figures.scene import SHADES, Scene
 from cluster_cli.sky.field import SkyField
 
 MOST_MARKED = 150  # centres
-_MOST_NUMBERED = 40
+_FEW, _RICHEST = 40, 20  # centres that are numbered
 _FIELD = len(SHADES) - 1
 _MOST_DOTS = 60_000  # more are painted pixel by pixel
 _FAINTEST = 0.25  # so that a lone galaxy shows beside a dense cluster
@@ -36,34 +36,42 @@ def draw_frame(axes: Axes, scene: Scene) -> None:
 
 
 def draw_galaxies(axes: Axes, scene: Scene, strength: float = 1.0) -> None:
-    _draw_points(axes, scene.xy, scene.shades[scene.labels], strength)
+    draw_points(axes, scene.xy, scene.shades[scene.labels], strength)
 
 
 def mark_centres(axes: Axes, scene: Scene, numbered: bool = True) -> None:
-    """The richest that are in view, with their numbers if there are few."""
-    centres, shown = scene.centres(), scene.marked(MOST_MARKED)
-    is_few = len(shown) <= _MOST_NUMBERED
+    """The richest that are in view."""
+    shown = scene.marked(MOST_MARKED)
+    mark_places(axes, scene.centres()[shown], shown, numbered)
+
+
+def mark_places(axes: Axes, centres: Floats, numbers: Ints, numbered: bool = True) -> None:
+    """The richest come first. All are numbered if they are few, and otherwise the first."""
+    count = numbered * (len(numbers) if len(numbers) <= _FEW else _RICHEST)
     # A halo would blot out the small clusters of a crowded field.
-    size, width, halo = (6.5, 1.0, HALO) if is_few and numbered else (4, 0.6, [])
-    axes.plot(*centres[shown].T, "+", color="black", ms=size, mew=width, path_effects=halo, zorder=5)
-    if numbered and is_few:
-        _number_centres(axes, centres[shown], shown)
+    axes.plot(*centres[count:].T, "+", color="black", ms=4, mew=0.6, zorder=5)
+    axes.plot(*centres[:count].T, "+", color="black", ms=6.5, mew=1, path_effects=HALO, zorder=5)
+    _number_centres(axes, centres[:count], numbers[:count])
 
 
 def _number_centres(axes: Axes, centres: Floats, numbers: Ints) -> None:
-    """Each number goes in the corner that is farthest from the other centres and numbers, and the frame."""
+    """Each number goes in the nearest place that is clear of the other centres and numbers, and the frame."""
     to_points = 72 / DPI
     taken, frame = axes.transData.transform(centres) * to_points, axes.bbox.get_points() * to_points
-    corners = np.array([[9, 7], [-9, 7], [9, -8], [-9, -8]])
+    corners = np.array([[1, 0.8], [-1, 0.8], [1, -0.9], [-1, -0.9], [0, 1.3], [0, -1.4], [1.5, 0], [-1.5, 0]])
+    offsets = np.vstack([corners * distance for distance in (8, 16, 25)])
     for index, number in enumerate(numbers):
-        places = taken[index] + corners
+        places = taken[index] + offsets
         others = np.delete(taken, index, axis=0)
-        room = np.linalg.norm(places[:, None] - others, axis=-1).min(axis=1, initial=16)
-        room = np.minimum(room, 2.5 * np.minimum(places - frame[0], frame[1] - places).min(axis=1))
+        # In heights of a number, which is wider than it is high.
+        apart = np.abs(places[:, None] - others) / [max(len(str(numbers.max())) * 5 + 3, 10), 9.5]
+        room = apart.max(axis=-1).min(axis=1, initial=1)
+        room = np.minimum(room, np.minimum(places - frame[0], frame[1] - places).min(axis=1) / 6)
         best = np.argmax(room)
         taken = np.vstack([taken, places[best]])
-        name = axes.annotate(str(number), centres[index], corners[best] * [0.4, 1], textcoords="offset points")
-        name.set(size=8, ha="left" if corners[best, 0] > 0 else "right", va="center", path_effects=HALO, zorder=6)
+        leader = {"arrowstyle": "-", "lw": 0.5, "shrinkA": 0, "shrinkB": 3} if best >= len(corners) else None
+        name = axes.annotate(str(number), centres[index], offsets[best], textcoords="offset points", arrowprops=leader)
+        name.set(size=8, ha="center", va="center", path_effects=HALO, zorder=6, bbox={"pad": 0, "alpha": 0})
 
 
 def outline_close_up(axes: Axes, scene: Scene, close_up: Scene) -> None:
@@ -82,22 +90,19 @@ def draw_redshifts(axes: Axes, scene: Scene) -> None:
     shown = scene.holds(scene.xy) & np.isfinite(field.z[scene.rows])
     if not shown.any():
         return
-
-    def unwrapped(ra: Floats) -> Floats:
-        return np.asarray((ra - chart.central_ra + 180) % 360 - 180 + chart.central_ra)
-
     x, y, _ = field.take(scene.rows).vectors.T
-    ra, z = unwrapped(np.degrees(np.arctan2(y, x))[shown]), field.z[scene.rows][shown]
+    ra, z = unwrapped(chart, np.degrees(np.arctan2(y, x))[shown]), field.z[scene.rows][shown]
     summary, marked = by_name(scene.view.summary), scene.marked(MOST_MARKED)
-    centres = unwrapped(summary["RA"][marked]), summary["Z"][marked]
+    marked = marked[np.isfinite(summary["Z"][marked])]
+    centres = unwrapped(chart, summary["RA"][marked]), summary["Z"][marked]
     # A few stray redshifts should not squash the rest.
     z_span = np.append(np.quantile(z[spread_rows(len(z), 100_000)], [0.002, 0.99]), centres[1])
     ra_span = _padded(ra.min(), ra.max())
     ticks = round_angles(*ra_span, inches(axes)[0] / 0.7)
     axes.set_xticks(ticks, degree_labels(ticks.round(9) % 360))
     axes.set(xlim=ra_span[::-1], ylim=_padded(np.nanmin(z_span), np.nanmax(z_span)))
-    _draw_points(axes, np.column_stack([ra, z]), scene.shades[scene.labels[shown]])
-    axes.plot(*centres, "+", color="black", ms=4, mew=0.6)
+    draw_points(axes, np.column_stack([ra, z]), scene.shades[scene.labels[shown]])
+    mark_places(axes, np.column_stack(centres), marked)
 
 
 def _padded(low: float, high: float) -> tuple[float, float]:
@@ -105,13 +110,13 @@ def _padded(low: float, high: float) -> tuple[float, float]:
     return low - margin, high + margin
 
 
-def _draw_points(axes: Axes, xy: Floats, shades: Ints, strength: float = 1.0) -> None:
+def draw_points(axes: Axes, xy: Floats, shades: Ints, strength: float = 1.0) -> None:
     """Members over field galaxies, within limits that are already set."""
     if len(xy) > _MOST_DOTS:
         _paint(axes, xy, shades, strength)
         return
     square_points = np.prod(72 * inches(axes))
-    size = float(np.clip(0.45 * np.sqrt(square_points / len(xy)), 1.0, 3.5))
+    size = float(np.clip(0.45 * np.sqrt(square_points / max(len(xy), 1)), 1.0, 3.5))
     # One line of markers a colour draws many times faster than a scatter of mixed colours.
     for shade in np.unique(shades):
         is_field = shade == _FIELD

@@ -8,13 +8,14 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 
-from cluster_cli.catalog.schema import by_name
 from cluster_cli.report.figures import curves, maps, overlays
 from cluster_cli.report.figures.page import Panel, PanelRows, row_width
 from cluster_cli.report.figures.scene import Scene
+from cluster_cli.report.figures.wedge import Wedge
 from cluster_cli.report.view import View
 
 _SIDE = 4.6  # inches
+_TALLEST_WEDGE = 6.5
 _WIDE = 1.7  # a map of a greater aspect takes a row of its own
 _CLOSE_UP_CLUSTERS = 30
 _CLOSE_UP_GALAXIES = 500, 200_000
@@ -63,9 +64,15 @@ def of_run(view: View) -> PanelRows:
         return _arrange([*on_maps, in_detail(overlay)], graphs)
     if close_up:
         on_maps.append(in_detail(_Picture("Clusters", maps.draw_field)))
+    wedge = Wedge.of(scene) if _shows_redshifts(view) else None
     if not graphs:
-        graphs.append(in_detail(_REDSHIFTS) if _shows_redshifts(view) else (_SIZES, scene))
-    return _arrange(on_maps, graphs)
+        # A wedge has shown the redshifts of the whole field.
+        graphs.append(in_detail(_REDSHIFTS) if _shows_redshifts(view) and (close_up or not wedge) else (_SIZES, scene))
+    first, *rest = _arrange(on_maps, graphs)
+    if not wedge:
+        return [first, *rest]
+    height = min(row_width([_SIDE, _SIDE]) / wedge.aspect, _TALLEST_WEDGE)
+    return [first, [Panel(wedge.title, height * wedge.aspect, height, wedge.draw)], *rest]
 
 
 def side_by_side(views: Mapping[str, View]) -> PanelRows:
@@ -85,8 +92,7 @@ def side_by_side(views: Mapping[str, View]) -> PanelRows:
 def _census(view: View) -> str:
     count = view.n_clusters
     marked = f" ({maps.MOST_MARKED} marked)" if count > maps.MOST_MARKED else ""
-    is_whole = np.count_nonzero(view.labels >= 0) == by_name(view.summary)["N"].sum()
-    galaxies = f"{'N =' if is_whole else 'sample of'} {len(view.labels):,}"
+    galaxies = f"{'sample of' if view.is_sample else 'N ='} {len(view.labels):,}"
     return f"{view.method}: {count:,} cluster{'s' * (count != 1)}{marked}, {galaxies}"
 
 
