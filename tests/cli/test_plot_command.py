@@ -5,6 +5,7 @@ import pytest
 from astropy.table import Table
 from matplotlib import rc_context
 
+from cluster_cli import Finder, cluster, plot
 from tests.support import DATA, ROOT
 
 SAMPLE = ROOT / "sample_data" / "across_ra0.fits"
@@ -72,6 +73,7 @@ def test_names_stay_plain_text(run, tmp_path):
 def test_degenerate_fields(run, tmp_path, ra, dec, labels):
     Table({"RA": np.array(ra, float), "DEC": np.array(dec, float), "ID_CLUSTER": labels}).write("few.fits")
     succeed(run("plot", "few.fits", "--regions", "few.reg"))
+    assert run("plot", "few.fits", "--cluster", 0).exit_code == (max(labels) < 0)
     assert (tmp_path / "few.png").exists()
     regions = (tmp_path / "few.reg").read_text()
     assert regions.count("ellipse") == len({label for label in labels if label >= 0})
@@ -90,3 +92,52 @@ def test_an_unknown_kind_of_figure_is_refused_first(run):
     result = run("plot", "absent.fits", "-o", "figure.jpg")
     assert result.exit_code == 2
     assert ".png" in result.stderr
+
+
+def test_portraits_are_alike_from_a_result_and_from_its_file(run, tmp_path):
+    table = Table.read(SAMPLE)
+    table["r"] = np.random.default_rng(0).uniform(15, 19, len(table))
+    table["g"] = table["r"] + np.random.default_rng(1).normal(1, 0.1, len(table))
+    result = cluster(table, Finder(), mag="r", colour="g-r", where="r > 15.2")
+    result.write("out.fits")
+    plot(result, "direct.svg", cluster=[1, 0])
+    succeed(run("plot", "out.fits", "--cluster", "1,0", "-o", "later.svg"))
+    direct, later = ((tmp_path / name).read_text() for name in ("direct.svg", "later.svg"))
+    assert all(words in later for words in ("Membership probability", "Colour, g-r", "central", "R200c"))
+    assert drawn(direct) == drawn(later)
+
+
+def test_several_portraits_go_into_one_pdf(run, tmp_path):
+    succeed(run("kmeans", SAMPLE, "-k", 5, "-o", "out.csv"))
+    succeed(run("plot", "out.csv", "--cluster", "3-4, 3"))
+    succeed(run("plot", "out.csv", "--cluster", 2))
+    assert b"/Count 2" in (tmp_path / "out.clusters.pdf").read_bytes()
+    assert (tmp_path / "out.cluster2.png").exists()
+    for ids, cause in {"5": "0 to 4", "0-99999999999": "0 to 4", "0-4": ".pdf", "-1": "0,2,5-8", "3-1": "3-1"}.items():
+        result = run("plot", "out.csv", "--cluster", ids, "-o", "bad.png")
+        assert result.exit_code
+        assert cause in result.stderr
+    assert not (tmp_path / "bad.png").exists()
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("kmeans", SAMPLE, "-k", 2),
+        ("plot", SAMPLE, "--labels", "TRUE_ID"),
+        ("compare", SAMPLE, "--methods", "mst"),
+    ],
+)
+def test_a_title_replaces_the_files_name(run, tmp_path, words):
+    for title in ("Costs $5 & $6", ""):
+        succeed(run(*words, "--plot", "figure.svg", "--title", title, "--overwrite"))
+        figure = (tmp_path / "figure.svg").read_text()
+        assert ("Costs $5" in figure) == bool(title)
+        assert SAMPLE.name not in figure
+
+
+def test_resuming_draws_a_new_title_and_a_title_needs_a_figure(run, tmp_path):
+    for title in ("First", "Second"):
+        succeed(run("kmeans", SAMPLE, "-k", 2, "--resume", "--plot", "figure.svg", "--title", title))
+    assert "Second" in (tmp_path / "figure.svg").read_text()
+    assert "--plot" in run("kmeans", SAMPLE, "-k", 2, "--title", "Lost").stderr

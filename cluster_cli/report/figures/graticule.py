@@ -18,6 +18,7 @@ _POLES = np.array([[0.0, 0.0, -1.0], [0.0, 0.0, 1.0]])
 
 def draw_graticule(axes: Axes, chart: Stereographic | Hammer, box: Floats) -> None:
     """`box` holds the lowest and the highest corner of the panel."""
+    axes.set(xlim=box[::-1, 0], ylim=box[:, 1])
     ra_range, dec_range = _ranges(chart, box)
     width, height = inches(axes)
     goes_round = ra_range[1] - ra_range[0] > 359
@@ -40,11 +41,14 @@ def draw_graticule(axes: Axes, chart: Stereographic | Hammer, box: Floats) -> No
         inside = np.all((meridians >= box[0]) & (meridians <= box[1]), axis=-1) & (along_dec >= -30)
         _name_lines(axes, meridians, inside, ra_names, "center", "bottom")
         inside = np.all((parallels >= box[0]) & (parallels <= box[1]), axis=-1)
+        # One that comes in through the top or the bottom would have its name in the title, or among the meridians'.
+        entries = parallels[np.arange(len(parallels)), -1 - inside[:, ::-1].argmax(axis=1), 1]
+        inside &= (np.abs(entries - box[:, 1].mean()) < (0.5 - 0.07 / height) * np.ptp(box[:, 1]))[:, None]
         _name_lines(axes, parallels[:, ::-1], inside[:, ::-1], dec_names, "right", "center")
         axes.set(xticks=[], yticks=[], xlabel="Right ascension")
         axes.set_ylabel("Declination", labelpad=30)
         return
-    axes.set_xticks(*_crossings(meridians, ra_names, box, 0, box[0, 1], 0.55 / width))
+    axes.set_xticks(*_crossings(meridians, ra_names, box, 0, box[0, 1], label_inches(ra_names) / width))
     axes.set_xlabel("Right ascension")
     if goes_round:  # Parallels circle the pole and need not reach the frame.
         axes.set_yticks(*_crossings(meridians, ra_names, box, 1, box[1, 0], 0.2 / height))
@@ -60,6 +64,11 @@ def degree_labels(levels: Floats, signed: bool = False) -> list[str]:
     decimals = next((n for n in range(9) if np.allclose(levels, levels.round(n), rtol=0, atol=1e-10)), 9)
     rounded = levels.round(decimals) + 0.0
     return [f"{x:{'+' if signed and x else ''}.{decimals}f}°".replace("-", "\N{MINUS SIGN}") for x in rounded]
+
+
+def label_inches(labels: list[str]) -> float:
+    """The room that each needs along a horizontal axis."""
+    return max(0.55, 0.075 * max(map(len, labels)) + 0.05)
 
 
 def _ranges(chart: Stereographic | Hammer, box: Floats) -> tuple[tuple[float, float], tuple[float, float]]:
@@ -110,8 +119,13 @@ def _crossings(
 
 
 def _name_lines(axes: Axes, lines: Floats, may_hold: np.ndarray, names: list[str], ha: str, va: str) -> None:
-    """Write each line's name at the first of its points that may hold it."""
+    """Write each line's name at the first of its points that may hold it, unless another is in the way."""
+    taken = [text.get_window_extent() for text in axes.texts]
     for line, places, name in zip(lines, may_hold, names, strict=True):
         if places.any():
             x, y = line[places.argmax()]
-            axes.text(x, y, f"{name} ", size=8, color="#555555", ha=ha, va=va, path_effects=HALO, zorder=6)
+            text = axes.text(x, y, f"{name} ", size=8, color="#555555", ha=ha, va=va, path_effects=HALO, zorder=6)
+            if (extent := text.get_window_extent()).count_overlaps(taken):
+                text.remove()
+            else:
+                taken.append(extent)

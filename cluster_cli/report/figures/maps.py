@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from cluster_cli.arrays import Floats, Ints, spread_rows
 from cluster_cli.catalog.schema import by_name
 from cluster_cli.report.figures.charts import Plain, trace, unwrapped
-from cluster_cli.report.figures.graticule import HALO, degree_labels, draw_graticule, round_angles
+from cluster_cli.report.figures.graticule import HALO, degree_labels, draw_graticule, label_inches, round_angles
 from cluster_cli.report.figures.page import DPI, inches, printable
 from cluster_cli.report.figures.scene import SHADES, Scene
 from cluster_cli.sky.field import SkyField
@@ -32,7 +32,6 @@ def draw_frame(axes: Axes, scene: Scene) -> None:
         axes.set(ylabel=printable(chart.names[1])) if len(chart.names) > 1 else axes.set(yticks=[])
     else:
         draw_graticule(axes, chart, box)
-        axes.set(xlim=box[::-1, 0], ylim=box[:, 1])
 
 
 def draw_galaxies(axes: Axes, scene: Scene, strength: float = 1.0) -> None:
@@ -99,7 +98,9 @@ def draw_redshifts(axes: Axes, scene: Scene) -> None:
     z_span = np.append(np.quantile(z[spread_rows(len(z), 100_000)], [0.002, 0.99]), centres[1])
     ra_span = _padded(ra.min(), ra.max())
     ticks = round_angles(*ra_span, inches(axes)[0] / 0.7)
-    axes.set_xticks(ticks, degree_labels(ticks.round(9) % 360))
+    names = degree_labels(ticks.round(9) % 360)
+    every = int(np.ceil(label_inches(names) / inches(axes)[0] * np.ptp(ra_span) / (ticks[1] - ticks[0])))
+    axes.set_xticks(ticks[::every], names[::every])
     axes.set(xlim=ra_span[::-1], ylim=_padded(np.nanmin(z_span), np.nanmax(z_span)))
     draw_points(axes, np.column_stack([ra, z]), scene.shades[scene.labels[shown]])
     mark_places(axes, np.column_stack(centres), marked)

@@ -81,7 +81,7 @@ def write(path: Path, title: str, pages: Iterable[Sequence[Sheet]]) -> None:
 
         with PdfPages(path, metadata=_UNDATED[kind]) as document:
             for sheets in pages:
-                document.savefig(compose(title, *sheets), dpi=DPI)  # type: ignore[no-untyped-call]
+                document.savefig(compose(title, *sheets), dpi=DPI)
 
 
 def compose(title: str, *sheets: Sheet) -> Figure:

@@ -65,9 +65,10 @@ def of_run(view: View) -> PanelRows:
     if close_up:
         on_maps.append(in_detail(_Picture("Clusters", maps.draw_field)))
     wedge = Wedge.of(scene) if _shows_redshifts(view) else None
-    if not graphs:
-        # A wedge has shown the redshifts of the whole field.
-        graphs.append(in_detail(_REDSHIFTS) if _shows_redshifts(view) and (close_up or not wedge) else (_SIZES, scene))
+    if not graphs and _shows_redshifts(view) and (close_up or not wedge):
+        graphs.append(in_detail(_REDSHIFTS))
+    if not graphs and not (wedge and scene.aspect > _WIDE):
+        graphs.append((_SIZES, scene))
     first, *rest = _arrange(on_maps, graphs)
     if not wedge:
         return [first, *rest]

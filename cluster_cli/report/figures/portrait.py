@@ -43,7 +43,7 @@ def _measures(subject: Subject) -> str:
         ("Z", "z", 4, ""),
         ("SIGMA_V", "\N{GREEK SMALL LETTER SIGMA}", 0, " km/s"),
         ("LOG_MASS", f"log M{subject.mass_def}/M\N{SUN}", 2, ""),
-        ("LOG_MASS_DYN", "from motions", 2, ""),
+        ("LOG_MASS_DYN", "log Mdyn/M\N{SUN}", 2, ""),
     ):
         if np.isfinite(subject[column]):
             error = subject[f"{column}_ERR"]

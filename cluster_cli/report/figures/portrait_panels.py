@@ -10,7 +10,7 @@ from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from cluster_cli.arrays import Bools, Floats, spread_rows
+from cluster_cli.arrays import Bools, Floats, Ints, spread_rows
 from cluster_cli.report.colours import PALETTE
 from cluster_cli.report.figures.curves import label_logarithms
 from cluster_cli.report.figures.graticule import HALO, draw_graticule
@@ -38,10 +38,9 @@ def sky(axes: Axes, subject: Subject) -> None:
     chart = subject.chart
     half = float(np.abs(chart.place(subject.circles(np.array([min(_FRAME * subject.extent, 150)])))).max())
     draw_graticule(axes, chart, half * np.array([[-1.0, -1.0], [1.0, 1.0]]))
-    axes.set(xlim=(half, -half), ylim=(-half, half))
     x, y = chart.place(subject.galaxies.vectors).T
     _galaxies(axes, subject, x, y, np.maximum(abs(x), abs(y)) <= half)
-    axes.plot(0, 0, "+", color=INK, ms=7, mew=0.9, path_effects=HALO, zorder=4)
+    axes.plot(0, 0, "+", color=INK, ms=7, mew=0.8, zorder=4)
     if (radius := subject["R_HALO_MPC"] / subject.mpc_per_degree) > 0:
         rim = chart.place(subject.circles(np.array([radius]))[0])
         axes.plot(*np.vstack([rim, rim[:1]]).T, "--", color=INK, lw=0.8, zorder=3)
@@ -56,11 +55,11 @@ def sky(axes: Axes, subject: Subject) -> None:
 
 def phase_space(axes: Axes, subject: Subject) -> None:
     (unit, per_degree), (along, name, middle, width) = subject.length_unit, _line_of_sight(subject)
-    reach, half = _FRAME * subject.extent, _half_range(subject, along, middle, width)
-    shown = (subject.degrees <= reach) & (abs(along - middle) <= half)
+    reach, (low, high) = _FRAME * subject.extent, _limits(subject, along, middle, width)
+    shown = (subject.degrees <= reach) & (along >= low) & (along <= high)
     axes.axhline(middle, color=INK, lw=0.5, zorder=0)
     _galaxies(axes, subject, subject.degrees * per_degree, along, shown)
-    axes.set(xlim=(0, reach * per_degree), ylim=(middle - half, middle + half))
+    axes.set(xlim=(0, reach * per_degree), ylim=(low, high))
     axes.set(xlabel=f"Projected radius ({unit})", ylabel=name)
     if halo := _halo_radius(axes, subject):
         axes.legend(handles=halo, **_KEY)
@@ -68,9 +67,10 @@ def phase_space(axes: Axes, subject: Subject) -> None:
 
 def histogram(axes: Axes, subject: Subject) -> None:
     along, name, middle, width = _line_of_sight(subject)
-    half, near = _half_range(subject, along, middle, width), subject.degrees <= subject.extent
+    (low, high), near = _limits(subject, along, middle, width), subject.degrees <= subject.extent
+    half = high - middle
     members = along[subject.is_member & np.isfinite(along)]
-    step = max(3.5 * width / np.cbrt(len(members)) * 0.7, half / 40)  # a little finer than Scott's rule
+    step = max(2.5 * width / np.cbrt(len(members)), half / 40)  # a little finer than Scott's rule
     steps = np.ceil(half / step)
     edges = middle + step * (np.arange(-steps, steps + 2) - 0.5)
     counts, others = (np.histogram(values, edges)[0] for values in (members, along[near & ~subject.is_member]))
@@ -82,7 +82,7 @@ def histogram(axes: Axes, subject: Subject) -> None:
     spread = f"{subject['SIGMA_V']:.0f} km/s" if subject.has_velocities else f"{width:.2g}"
     label = f"Gaussian, \N{GREEK SMALL LETTER SIGMA} = {spread}"
     axes.plot(middle + deviations * width, gaussian, color=_FIT, lw=1.2, label=label)
-    axes.set(xlim=(middle - half, middle + half), xlabel=name, ylabel="Galaxies")
+    axes.set(xlim=(low, high), xlabel=name, ylabel="Galaxies")
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     axes.legend(**_KEY)
@@ -92,7 +92,7 @@ def profile(axes: Axes, subject: Subject) -> None:
     """Galaxies at the cluster's redshift, to each unit of the area that was observed."""
     (unit, per_degree), extent = subject.length_unit, subject.extent
     members = np.sort(subject.degrees[subject.is_member])
-    rings = int(np.clip(np.sqrt(len(members)) * 0.7, 2, 10))
+    rings = int(np.clip(np.sqrt(len(members)) * 0.7, 3, 10))
     # The first circle holds a few members, and the rings widen in equal ratios from there.
     first = np.clip(members[max(2, len(members) // rings**2)], extent / 50, extent / 2)
     inner, outer = np.geomspace(first, extent * (1 + 1e-6), rings), extent * SURROUNDINGS ** np.array([0.5, 1])
@@ -102,7 +102,7 @@ def profile(axes: Axes, subject: Subject) -> None:
     areas = np.where(shares >= _LEAST_OBSERVED, np.diff(caps) * shares, np.nan)
     areas[areas == 0] = np.nan
     counts = np.histogram(subject.degrees[subject.in_slice], edges)[0]
-    own = np.histogram(members, edges)[0]
+    own = np.histogram(subject.degrees[subject.in_slice & subject.is_member], edges)[0]
     radii = per_degree * np.append(edges[1] / np.sqrt(2), np.sqrt(edges[1:-1] * edges[2:]))
 
     axes.set(xscale="log", yscale="log", xlabel=f"Projected radius ({unit})", ylabel=f"Galaxies per {unit}²")
@@ -139,7 +139,7 @@ def colour_magnitude(axes: Axes, subject: Subject) -> None:
 
 
 def _galaxies(axes: Axes, subject: Subject, x: Floats, y: Floats, shown: Bools) -> None:
-    def some(kind: Bools) -> np.ndarray:
+    def some(kind: Bools) -> Ints:
         rows = np.flatnonzero(kind & shown)
         return rows[spread_rows(len(rows), _MOST_DOTS)]
 
@@ -179,10 +179,12 @@ def _line_of_sight(subject: Subject) -> tuple[Floats, str, float, float]:
     return (subject.redshifts - subject["Z"]) * speed, "Rest-frame velocity (km/s)", 0, subject.z_width * speed
 
 
-def _half_range(subject: Subject, along: Floats, middle: float, width: float) -> float:
-    """It holds the members, but for the interlopers of a method that ignored redshifts."""
+def _limits(subject: Subject, along: Floats, middle: float, width: float) -> tuple[float, float]:
+    """They hold the members, but for the interlopers of a method that ignored redshifts."""
     offsets = np.abs(along[subject.is_member] - middle)
-    return float(max(_SHOWN_WIDTHS * width, 1.1 * offsets[offsets < 2 * _SHOWN_WIDTHS * width].max(initial=0)))
+    half = float(max(_SHOWN_WIDTHS * width, 1.1 * offsets[offsets < 2 * _SHOWN_WIDTHS * width].max(initial=0)))
+    may_be_negative = subject.has_velocities or (along <= 0).any()
+    return middle - half if may_be_negative else max(middle - half, 0), middle + half
 
 
 def _slice_name(subject: Subject) -> str:

@@ -1,7 +1,6 @@
 """A redshift survey as a wedge: redshift outwards from the observer, and the sky's longer side around."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,7 +10,7 @@ from cluster_cli.arrays import Floats, spread_rows
 from cluster_cli.catalog.schema import by_name
 from cluster_cli.report.figures.charts import Plain, unwrapped
 from cluster_cli.report.figures.graticule import HALO, degree_labels, round_angles
-from cluster_cli.report.figures.maps import MOST_MARKED, draw_points, mark_places
+from cluster_cli.report.figures.maps import draw_points, mark_places
 from cluster_cli.report.figures.page import INK, inches
 from cluster_cli.report.figures.scene import Scene
 from cluster_cli.sky.field import SkyField
@@ -19,7 +18,8 @@ from cluster_cli.sky.photometric import looks_photometric
 from cluster_cli.sky.sphere import ra_dec
 
 _LEAST_SURVEY = 3.0  # degrees; a smaller field is a pencil beam
-_LEAST_OPENING = 12.0  # degrees on the page, to which a thinner wedge is opened out
+_LEAST_OPENING = 16.0  # degrees on the page, to which a thinner wedge is opened out
+_MARKED = 10  # clusters; more would hide the structure
 _UPRIGHT = 60.0  # a wider one stands on its point
 _MOST_BLUESHIFTED = 0.02  # with more, redshifts are motions rather than distances
 
@@ -48,10 +48,10 @@ class Wedge:
         coordinate, angles = ("DEC", dec) if height > 1.5 * width else ("RA", _unwrapped(scene, ra))
         # A few stray redshifts should not squash the rest.
         near, far = np.quantile(known, [0.002, 0.99])
-        far = 1.04 * np.nanmax(np.append(by_name(scene.view.summary)["Z"][:MOST_MARKED], far))
-        if np.ptp(angles) < 1:
+        far = 1.04 * np.nanmax(np.append(by_name(scene.view.summary)["Z"][:_MARKED], far))
+        if np.ptp(angles) < 1:  # A few galaxies in a line leave no width.
             return None
-        return cls(scene, coordinate, angles, z, (angles.min(), angles.max()), (0.9 * near * (2 * near > far), far))
+        return cls(scene, coordinate, angles, z, (angles.min(), angles.max()), (0.9 * near * (3 * near > far), far))
 
     @property
     def stretch(self) -> int:
@@ -93,7 +93,7 @@ class Wedge:
         draw_points(axes, self.place(self.angles[shown], self.z[shown]), scene.shades[scene.labels[shown]])
         summary = by_name(scene.view.summary)
         angles = _unwrapped(scene, summary["RA"]) if self.coordinate == "RA" else summary["DEC"]
-        marked = np.flatnonzero((summary["Z"] >= near) & (summary["Z"] <= far))[:MOST_MARKED]
+        marked = np.flatnonzero((summary["Z"] >= near) & (summary["Z"] <= far))[:_MARKED]
         mark_places(axes, self.place(angles[marked], summary["Z"][marked]), marked)
 
     def _draw_grid(self, axes: Axes) -> None:
@@ -105,16 +105,19 @@ class Wedge:
         names = degree_labels(angles.round(9) % 360) if self.coordinate == "RA" else degree_labels(angles, True)
         for angle, name in zip(angles, names, strict=True):
             axes.plot(*self.place(angle, np.array(self.depth)).T, color="#d9d9d9", lw=0.5, zorder=0)
-            axes.text(*self.place(angle, far + 0.22 * per_inch), name, ha="center", va="center", size=8.5)
+            _write(axes, name, self.place(angle, far + 0.22 * per_inch))
         levels = np.asarray(MaxNLocator(int((far - near) / per_inch / 0.9) + 2, steps=[1, 2, 5]).tick_values(near, far))
         outwards = self.place(low, 1.0)
         beside = np.array([outwards[1], -outwards[0]]) * per_inch
         turn = (np.degrees(np.arctan2(outwards[1], outwards[0])) + 90) % 180 - 90
-        along: dict[str, Any] = {"ha": "center", "va": "center", "rotation": turn, "path_effects": HALO, "zorder": 6}
         for z in levels[(levels > near) & (levels < far)]:
             axes.plot(*self.place(np.linspace(low, high, 181), z).T, color="#d9d9d9", lw=0.5, zorder=0)
-            axes.text(*z * outwards + 0.12 * beside, f"{z:.6g}", size=8.5, **along)
-        axes.text(*(near + far) / 2 * outwards + 0.32 * beside, "Redshift", **along)
+            _write(axes, f"{z:.6g}", z * outwards + 0.12 * beside, turn)
+        _write(axes, "Redshift", (near + far) / 2 * outwards + 0.32 * beside, turn)
+
+
+def _write(axes: Axes, text: str, place: Floats, turn: float = 0) -> None:
+    axes.text(place[0], place[1], text, ha="center", va="center", rotation=turn, path_effects=HALO, zorder=6)
 
 
 def _unwrapped(scene: Scene, ra: Floats) -> Floats:
