@@ -87,8 +87,3 @@ def read_galaxies(
     if selection.window:
         selection.window.check_covers(unit_vectors(*galaxies.take(spread_rows(len(galaxies), SAMPLE)).coordinates))
     return galaxies, Reading(chosen, notes, len(galaxies), n_excluded)
-
-
-def read_field(catalog: Catalog, selection: Selection, with_light: bool = False) -> tuple[Field, Reading]:
-    galaxies, reading = read_galaxies(catalog, selection, with_light=with_light)
-    return galaxies.placed(selection), reading

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -27,6 +27,9 @@ from cluster_cli.report.view import View
 from cluster_cli.run.outputs import beside
 from cluster_cli.sky.cosmology import Cosmology
 from cluster_cli.sky.field import Field
+
+if TYPE_CHECKING:
+    from cluster_cli.catalog.galaxies import Reading
 
 _TABLES = ("bic", "components", "modes", "coverage", "gap", "runs")
 _ROLES = dict.fromkeys(("true", "t", "yes", "y", "1"), 1.0) | dict.fromkeys(("false", "f", "no", "n", "0"), 0.0)
@@ -154,21 +157,18 @@ class LabelledFile:
 
     def view(self, asked: Selection, labels: str | None = None, portraits: bool = False) -> View:
         """The run's own result; or with other columns, or no summary, the groups of the labels alone."""
-        from cluster_cli.catalog.galaxies import read_field  # Scoring starts sooner without it.
-
         # Light has no say in whether the summary holds.
         selection = self._selection(replace(asked, mag=None, no_mag=False, colour=None))
         name, portraits = self.label_column(labels), portraits or self.record.get("method") == "measure"
         parameters = self.record.get("parameters", {})
         scale = parameters.get("scale", "none") if selection.columns else "none"
         placed = replace(selection, scale=scale, cosmology=Cosmology.of(parameters.get("cosmology")))
-        colour = (asked.colour or self._recorded_colour()) if portraits else None
-        placed = replace(
-            placed, mag=asked.mag or (None if asked.no_mag else placed.mag), no_mag=asked.no_mag, colour=colour
-        )
+        if portraits:
+            mag = asked.mag or (None if asked.no_mag else selection.mag)
+            placed = replace(placed, mag=mag, no_mag=asked.no_mag, colour=asked.colour or self._recorded_colour())
         placed.check()
         catalog = self._as_cut(name)
-        field, reading = read_field(catalog, placed, with_light=bool(colour))
+        field, reading = self._field(catalog, placed, distinct=portraits)
         present = field.present(catalog.n_rows)
         groups, membership = read_groups(catalog, name)[present], None
         if portraits and _is_called(ID_CLUSTER.name, name):
@@ -192,6 +192,20 @@ class LabelledFile:
         if "runs" in tables:  # of --group-by; a method's own picture is of one whole field
             method, tables = f"{method} in parts", {}
         return View(self.path.name, method, field, groups, summary, tables, parameters, membership, reading.chosen)
+
+    def _field(self, catalog: Catalog, selection: Selection, distinct: bool) -> "tuple[Field, Reading]":
+        """If `distinct`, without the rows that the run took for repeats, as long as those can be found again."""
+        from cluster_cli.catalog.galaxies import read_galaxies  # Scoring starts sooner without it.
+
+        galaxies, reading = read_galaxies(catalog, selection, with_light=bool(selection.colour))
+        if distinct and not selection.columns and (n_repeats := self.record.get("n_repeats")):
+            from cluster_cli.methods.find import Finder
+            from cluster_cli.parts.mending import Mended
+
+            mended = Mended.of(galaxies, selection, Finder(no_z=not self.record["parameters"].get("use_z")))
+            if mended.repeats.shape[1] == n_repeats:
+                return mended.as_listed, reading
+        return galaxies.placed(selection), reading
 
     def _recorded_colour(self) -> str | None:
         """The run's, unless its columns have been dropped since."""

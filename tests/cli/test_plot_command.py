@@ -98,7 +98,9 @@ def test_portraits_are_alike_from_a_result_and_from_its_file(run, tmp_path):
     table = Table.read(SAMPLE)
     table["r"] = np.random.default_rng(0).uniform(15, 19, len(table))
     table["g"] = table["r"] + np.random.default_rng(1).normal(1, 0.1, len(table))
+    table = table[np.r_[: len(table), 0 : len(table) : 3]]
     result = cluster(table, Finder(), mag="r", colour="g-r", where="r > 15.2")
+    assert result.n_repeats
     result.write("out.fits")
     plot(result, "direct.svg", cluster=[1, 0])
     succeed(run("plot", "out.fits", "--cluster", "1,0", "-o", "later.svg"))
