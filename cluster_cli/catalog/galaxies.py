@@ -87,8 +87,3 @@ def read_galaxies(
     if selection.window:
         selection.window.check_covers(unit_vectors(*galaxies.take(spread_rows(len(galaxies), SAMPLE)).coordinates))
     return galaxies, Reading(chosen, notes, len(galaxies), n_excluded)
-
-
-def read_field(catalog: Catalog, selection: Selection, need_redshifts: bool = False) -> tuple[Field, Reading]:
-    galaxies, reading = read_galaxies(catalog, selection, need_redshifts)
-    return galaxies.placed(selection), reading
