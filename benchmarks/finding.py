@@ -3,7 +3,7 @@
 import numpy as np
 from astropy.table import Table
 
-from cluster_cli import Finder, Result, cluster
+from cluster_cli import Finder, Result, cluster, match
 from cluster_cli.report.scores import score
 from cluster_cli.sky.cosmology import Cosmology
 from cluster_cli.sky.mock import Mock
@@ -48,12 +48,7 @@ def mpc_from(vectors: np.ndarray, centre: np.ndarray, z: float) -> np.ndarray:
     return separation(vectors, centre) * Cosmology().mpc_per_degree(z)
 
 
-def recovered(known: Table, found: Table, mpc: float = 0.5, dz: float = 0.02) -> np.ndarray:
-    """Whether each known cluster has a found one within these proper Mpc and `dz` (1 + z)."""
-    vectors, found_z = places(found), np.ma.filled(found["Z"], np.nan)
-    return np.array(
-        [
-            np.any((mpc_from(vectors, centre, z) < mpc) & (np.abs(found_z - z) < dz * (1 + z)))
-            for centre, z in zip(places(known), map(float, known["Z"]), strict=True)
-        ]
-    )
+def recovered(known: Table, found: Table) -> np.ndarray:
+    """Whether each known cluster has a found one of its own within 0.5 Mpc and 0.02 (1 + z)."""
+    table = match(found, known, radius="0.5Mpc", dz=0.02).table
+    return np.isin(np.arange(len(known)), table["KNOWN_ROW"][table["STATUS"] == "pair"])

@@ -24,10 +24,13 @@ if TYPE_CHECKING:
     from cluster_cli.run.api import cluster as cluster
     from cluster_cli.run.api import plot as plot
     from cluster_cli.run.api import score as score
+    from cluster_cli.run.match_api import Match as Match
+    from cluster_cli.run.match_api import match as match
 
 # Imported on first use, so that the command line starts without numba and astropy.
 _HOMES = {
     **dict.fromkeys(("Result", "cluster", "plot", "score"), "run.api"),
+    **dict.fromkeys(("Match", "match"), "run.match_api"),
     **{name: f"methods.{package}" for package, name in METHODS.items()},
 }
 __all__ = ["ClusterError", *_HOMES]

@@ -13,7 +13,7 @@ from cluster_cli.errors import ClusterError, UsageError, describe
 from cluster_cli.kernels.signals import unwind_on_signals
 from cluster_cli.methods import METHODS
 
-COMMANDS = (*METHODS, "compare", "score", "plot", "info", "mock")
+COMMANDS = (*METHODS, "compare", "score", "match", "plot", "info", "mock")
 INTERRUPTED, PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
 
 

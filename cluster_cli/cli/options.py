@@ -62,6 +62,26 @@ threads_option = running_option(
     "--threads", type=click.IntRange(1, 1024), metavar="N", help="Threads to use.  [default: every core]"
 )
 
+
+def cosmology_option(option: Callable[..., Decorator]) -> Decorator:
+    return option("--cosmology", metavar="NAME", help="An astropy name, or H0=70,Om0=0.3.  [default: Planck18]")
+
+
+def list_options(prefix: str, name: str) -> Decorator:
+    """How one of several lists of clusters is read."""
+    units, frames = click.Choice(["deg", "hours", "rad"]), click.Choice(["icrs", "fk5", "fk4", "galactic"])
+    return _group(
+        _reading(f"--{prefix}ra", metavar="COL", help=f"{name}'s right ascension column, by name or number."),
+        _reading(f"--{prefix}dec", metavar="COL", help="Its declination column."),
+        _reading(f"--{prefix}angle-unit", type=units, help="Of its bare numbers."),
+        _reading(f"--{prefix}frame", type=frames, help="Where it does not say."),
+        _reading(f"--{prefix}z", metavar="COL", help="Its redshift column."),
+        _reading(f"--{prefix}cz", metavar="COL", help="A velocity column, in place of that."),
+        _reading(f"--{prefix}hdu", metavar="N|NAME", help="Its table, where the file has several."),
+        _reading(f"--{prefix}where", metavar="EXPR", help='Use only these rows of it, as in "Z < 0.5".'),
+    )
+
+
 # Each is named after a field of `Selection` or of `Request`.
 selection_options = _group(
     _reading("--ra", metavar="COL", help="The right ascension column, by name or number."),
@@ -79,7 +99,7 @@ selection_options = _group(
     _reading("--columns", metavar="A,B,...", callback=_split_names, help="Cluster these columns, with no sky."),
     where_option,
 )
-_window_options = _group(
+window_options = _group(
     _reading(
         "--mask", type=FILE, metavar="FILE", help="Where the survey looked: a HEALPix or HealSparse map, or a MOC."
     ),
@@ -93,7 +113,7 @@ _light_options = _group(
 space_options = _group(
     _clustering("--scale", type=click.Choice(["none", "range", "std"]), default="none", help="Rescale --columns."),
     _clustering("--use-z", is_flag=True, help="Cluster in redshift too."),
-    _clustering("--cosmology", metavar="NAME", help="An astropy name, or H0=70,Om0=0.3.  [default: Planck18]"),
+    cosmology_option(_clustering),
     seed_option,
 )
 _output_options = _group(
@@ -143,7 +163,7 @@ def clustering_command(
         own = [param.name for param in command.params]
 
         @click.command
-        @(_window_options if window else _group())
+        @(window_options if window else _group())
         @(_light_options if light else _group())
         @click.argument("catalogs", nargs=-1, required=True, metavar="CATALOG...")
         @_group(selection_options, space_options, _output_options, _running_options)

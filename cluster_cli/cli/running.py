@@ -1,7 +1,6 @@
 """What every clustering command does once its options are parsed."""
 
 import hashlib
-import json
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -19,6 +18,7 @@ from cluster_cli.catalog.safe import check_outputs
 from cluster_cli.catalog.schema import Columns
 from cluster_cli.catalog.selection import Selection
 from cluster_cli.cli.options import TABLES
+from cluster_cli.cli.scoring import json_line
 from cluster_cli.cli.terminal import print_table, showing_progress, tell
 from cluster_cli.errors import UsageError
 from cluster_cli.kernels.threads import using_threads
@@ -92,8 +92,7 @@ class _Audience:
         if "error" in facts:
             tell(f"Error: {facts['input']}: {facts['error']}")
         if self.as_json:
-            # JSON has no NaN or Infinity; they become null.
-            click.echo(json.dumps(json.loads(json.dumps(facts), parse_constant=lambda word: None)))
+            click.echo(json_line(facts))
 
     def say(self, *lines: str) -> None:
         for line in () if self.quiet else lines:

@@ -1,6 +1,7 @@
 """What the commands that judge or draw a result share."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -19,6 +20,12 @@ min_members_option = click.option(
     metavar="N",
     help="Score only the groups of at least this size.  [default: 1]",
 )
+require_option = click.option("--require", metavar="EXPR", help='Exit 1 unless the scores pass, as in "F1 > 0.9".')
+
+
+def json_line(facts: Mapping[str, object]) -> str:
+    """JSON has no NaN or Infinity; they become null."""
+    return json.dumps(json.loads(json.dumps(facts), parse_constant=lambda word: None))
 
 
 @contextmanager

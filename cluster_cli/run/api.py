@@ -29,6 +29,7 @@ from cluster_cli.run.analysis import Analysis, run
 from cluster_cli.run.labelled import LabelledFile, plot_file
 from cluster_cli.run.outputs import Outputs
 from cluster_cli.run.request import Request
+from cluster_cli.run.requirement import Requirement
 from cluster_cli.sky.cosmology import LIGHT_SPEED
 from cluster_cli.sky.lengths import LENGTH, without_unit
 
@@ -149,14 +150,18 @@ def score(
     field_value: object = None,
     where: str | None = None,
     hdu: str | int | None = None,
+    require: str | None = None,
 ) -> HaloScores:
     """Score a result, or a labelled file, against a column of true groups, and any of true roles and masses."""
     require_between("min_members", min_members, 1)
+    requirement = Requirement.of(require)
     if isinstance(labelled, Result):
         file = LabelledFile(STANDARD_STREAM, open_catalog(labelled.catalog, Selection()), None, labelled.record)
     else:
         file = LabelledFile.open(Path(labelled), _text(hdu))
-    return file.score(truth, labels, min_members, _text(field_value), where, truth_central, truth_mass)[0]
+    scores = file.score(truth, labels, min_members, _text(field_value), where, truth_central, truth_mass)[0]
+    requirement.enforce(scores.given)
+    return scores
 
 
 def plot(

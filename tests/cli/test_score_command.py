@@ -98,3 +98,27 @@ def test_roles_are_those_of_the_run_that_is_scored(run, haloes):
     assert scores(run, *words, "--labels", "ID_CLUSTER_2")["wrong_roles"] == 0
     assert "no CENTRAL column goes with ID_CLUSTER_3" in run("score", *words).stderr
     assert "true or 1 for a central" in run("score", "t.fits", "--truth-central", "TRUE_ID").stderr
+
+
+def test_several_files_and_a_requirement(run, tmp_path):
+    Table({"TRUE_ID": [0, 0, 1, 1], "ID_CLUSTER": [0, 0, 1, 1]}).write("good.fits")
+    Table({"TRUE_ID": [0, 0, 1, 1], "ID_CLUSTER": [0, 0, -1, -1]}).write("poor.fits")
+    result = run("score", "poor.fits", "absent.fits", "good.fits", "--require", "F1 > 0.9", "--json")
+    lines = [json.loads(line) for line in result.stdout.splitlines()]
+    assert [(line.get("completeness"), "error" in line) for line in lines] == [(0.5, True), (None, True), (1, False)]
+    assert result.exit_code == 1 and "poor.fits: --require 'F1 > 0.9' does not hold: F1 is 0.666667" in result.stderr
+    (tmp_path / "all.txt").write_text("poor.fits\ngood.fits\n")
+    result = run("score", "@all.txt", "--require", "purity == 1")
+    rows = [line.split("\t")[:2] for line in result.stdout.splitlines()]
+    assert result.exit_code == 0 and rows == [["INPUT", "COMPLETENESS"], ["poor.fits", "0.5"], ["good.fits", "1.0"]]
+    for mistake in ("F2 > 0.9", "F1 >", "F1", "", "mass_error < 1"):
+        assert run("score", "good.fits", "--require", mistake).exit_code == 2
+    with pytest.raises(cluster_cli.ClusterError, match="does not hold"):
+        cluster_cli.score("poor.fits", require="f1 > 0.9")
+
+
+def test_a_blank_score_fails_a_requirement(run, haloes):
+    haloes.write("t.fits")
+    words = "--truth-mass", "M", "--where", "TRUE_ID > 100", "--require", "MASS_ERROR < 0.3"
+    result = run("score", "t.fits", *words)
+    assert result.exit_code == 1 and "MASS_ERROR is blank" in result.stderr

@@ -1,0 +1,1 @@
+"""Two lists of clusters, paired one to one on the sphere."""
