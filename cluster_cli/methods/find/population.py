@@ -69,7 +69,7 @@ class Population:
     @property
     def follows_surroundings(self) -> bool:
         """Whether enough of the field is clumped for the surroundings to be worth measuring."""
-        return bool(self.clumping[0] < 0.98)
+        return bool(self.clumping[0] < 0.95)
 
     @property
     def log_z_spread(self) -> float:
@@ -133,9 +133,9 @@ class Population:
             abundance_step=float(LOG_RICHNESS[1]),
             most_variance=self.most_error**2,
             rigidity=self.lumpiness / INDEPENDENT_MEMBERS,
-            central_mean=self.light.centrals.mean,
+            central_mean=self.light.brightness.centrals.mean,
             central_slope=self.light.central_slope,
-            central_width=self.light.centrals.width,
+            central_width=self.light.brightness.centrals.width,
             outlier_share=self.outlier_share,
             shape_variance=SHAPE_SCATTER**2,
             overlap_cost=OVERLAP_COST,
