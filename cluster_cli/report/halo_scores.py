@@ -1,6 +1,6 @@
 """How well a result recovers each galaxy's role, and the masses of the haloes."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -19,10 +19,6 @@ class HaloScores(Scores):
     mass_bias: float | None = None
     n_haloes: int | None = None
     n_masses: int | None = None
-
-    @property
-    def given(self) -> dict[str, float]:
-        return {name: value for name, value in asdict(self).items() if value is not None}
 
 
 def wrong_roles(true_central: Floats, central: Floats) -> float:

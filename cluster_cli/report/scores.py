@@ -1,6 +1,6 @@
 """How well one set of labels recovers another. A label below 0 is a field galaxy."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,6 +23,10 @@ class Scores:
     n_found: int
     n_true_matched: int
     n_found_matched: int
+
+    @property
+    def given(self) -> dict[str, float]:
+        return {name: value for name, value in asdict(self).items() if value is not None}
 
 
 def score(truth: ArrayLike, labels: ArrayLike, min_members: int = 1) -> Scores:

@@ -12,6 +12,7 @@ from pyarrow import parquet
 
 import cluster_cli
 from tests.support import ROOT, real_catalog
+from tests.test_docs import blocks
 
 LISTS = "found.fits", "known.ecsv"
 
@@ -156,6 +157,29 @@ def test_a_requirement_sets_the_status_and_the_files_stay(run, known):
     assert facts(run, *LISTS, "--require", "purity > 0.7")["purity"] == 0.75
     with pytest.raises(cluster_cli.ClusterError, match="does not hold"):
         cluster_cli.match(*LISTS, require="purity > 0.8")
+
+
+def test_the_manual_s_python_runs(run, tmp_path):
+    (tmp_path / "sample_data").symlink_to(ROOT / "sample_data")
+    exec(blocks(ROOT / "docs/match.md", "python"), names := {})
+    assert (
+        names["result"].completeness > 0.5
+        and len(names["missed"]) + names["result"].n_matched == names["result"].n_known
+    )
+
+
+def test_an_empty_summary_finds_nothing(run, known):
+    Table.read("found.fits")[:0].write("none.ecsv")
+    told = facts(run, "none.ecsv", "known.ecsv", "--plot", "none.png")
+    assert (told["completeness"], told["n_found"], len(Table.read(told["output"]))) == (0, 0, 10)
+
+
+def test_central_galaxies_beside_the_centres_are_not_taken_for_them(run, known):
+    known["RA_CENTRAL"], known["DEC_CENTRAL"], known["LOG_MASS_ERR"], known["LOG_MASS"] = known["RA"], -0.49, 0.2, 14.0
+    known["RA", "DEC", "RA_CENTRAL", "DEC_CENTRAL", "Z", "LOG_MASS_ERR", "LOG_MASS"].write("ours.csv")
+    result = cluster_cli.match("found.fits", "ours.csv")
+    assert (result.offset_arcsec, result.record["known"]["by"]) == (pytest.approx(36), "LOG_MASS")
+    assert cluster_cli.match("found.fits", "ours.csv", known_ra="RA_CENTRAL").offset_arcsec == pytest.approx(0)
 
 
 def test_in_a_pipe_it_leaves_no_file(run, known, tmp_path):

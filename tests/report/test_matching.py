@@ -9,7 +9,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.stats import binomtest, norm
 
 from cluster_cli import match
-from cluster_cli.report.matching.assignment import best_pairs, most_pairs
+from cluster_cli.report.matching.assignment import best_pairs
 from cluster_cli.report.matching.bins import Bins, round_edges
 
 
@@ -38,7 +38,7 @@ def test_the_assignment_is_the_best(oracle, size):
         costs[rng.random(shape) > rng.uniform(0.5, 5) / shape.max()] = np.inf
         left, right = np.nonzero(np.isfinite(costs))
         chosen = best_pairs(left, right, costs[left, right])
-        assert len({*left[chosen]}) == len({*right[chosen]}) == len(chosen) == most_pairs(left, right)
+        assert len({*left[chosen]}) == len({*right[chosen]}) == len(chosen)
         assert (-len(chosen), costs[left, right][chosen].sum()) == pytest.approx(oracle(costs))
 
 

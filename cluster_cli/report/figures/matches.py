@@ -16,6 +16,8 @@ from cluster_cli.report.colours import PALETTE
 from cluster_cli.report.figures import page
 from cluster_cli.report.matching.bins import Bins, is_wide
 from cluster_cli.report.matching.outcome import Outcome
+from cluster_cli.sky.cosmology import LIGHT_SPEED
+from cluster_cli.sky.precision import PHOTOMETRIC_ERROR
 
 _WIDTH, _HEIGHT = 2.7, 2.3
 _STYLES = {"completeness": (PALETTE[0], "o"), "purity": (PALETTE[1], "s")}
@@ -39,12 +41,16 @@ def write_match(outcome: Outcome, path: Path, title: str, z_edges: Sequence[floa
     caption = f"Centres: {scores.n_matched:,} pairs, {scores.n_chance:,.1f} by chance"
     drawings.append((caption, partial(_draw_separations, outcome)))
     if np.isfinite(scores.dz_bias):
-        drawings.append(("Redshifts", partial(_draw_redshift_offsets, outcome)))
+        drawings.append((f"Redshifts: {_limit_of(outcome)}", partial(_draw_redshift_offsets, outcome)))
     if found and known and np.isfinite(found.values[outcome.pairs.found] + known.values[outcome.pairs.known]).any():
         drawings.append(("Found against known", partial(_draw_sizes, outcome, found, known)))
     panels = [page.Panel(caption, _WIDTH, _HEIGHT, draw) for caption, draw in drawings]
     across = 2 if len(panels) == 4 else 3
     page.write(path, title, [panels[start : start + across] for start in range(0, len(panels), across)])
+
+
+def _limit_of(outcome: Outcome) -> str:
+    return f"within {outcome.tolerance.dz:g} (1 + z)" if np.isfinite(outcome.tolerance.dz) else "with no limit"
 
 
 def _draw_shares(all_bins: Sequence[Bins], overall: dict[str, float], label: str, is_log: bool, axes: Axes) -> None:
@@ -80,15 +86,20 @@ def _draw_separations(outcome: Outcome, axes: Axes) -> None:
 
 
 def _draw_redshift_offsets(outcome: Outcome, axes: Axes) -> None:
-    scores, values = outcome.scores, outcome.pairs.dz[np.isfinite(outcome.pairs.dz)]
-    # Spectroscopic offsets would all lie in one bar, if the axis reached their outliers.
-    limit = min(abs(values).max(), abs(scores.dz_bias) + 8 * scores.dz_scatter) or abs(values).max() or 1e-4
-    label = f"Median {scores.dz_bias:+.2g}, scatter {scores.dz_scatter:.2g}"
+    values, bias, scatter = outcome.pairs.dz, outcome.scores.dz_bias, outcome.scores.dz_scatter
+    if max(abs(bias), scatter) < PHOTOMETRIC_ERROR:
+        values, bias, scatter = values * LIGHT_SPEED, bias * LIGHT_SPEED, scatter * LIGHT_SPEED
+        xlabel, label = "Velocity, found less known (km/s)", f"Median {bias:z.0f}, scatter {scatter:.0f}"
+    else:
+        xlabel, label = "Δz / (1 + z), found less known", f"Median {bias:z.4f}, scatter {scatter:.4f}"
+    values = values[np.isfinite(values)]
+    # The core would lie in one bar, if the axis reached every outlier.
+    limit = min(abs(values).max(), abs(bias) + 8 * scatter) or abs(values).max() or 1
     if beyond := np.count_nonzero(abs(values) > limit):
         label += f"\n{beyond:,} beyond the axis"
     axes.vlines(0, 0, 1 / _HEADROOM, color=page.INK, lw=0.6, transform=axes.get_xaxis_transform())
     edges = np.linspace(-limit, limit, _bar_count(values) // 2 * 2 + 2)
-    _draw_histogram(axes, values, edges, label, "(z found - z known) / (1 + z known)".replace("-", "\N{MINUS SIGN}"))
+    _draw_histogram(axes, values, edges, label.replace("-", "\N{MINUS SIGN}"), xlabel)
 
 
 def _bar_count(values: Floats) -> int:
@@ -110,7 +121,7 @@ def _draw_sizes(outcome: Outcome, found: Size, known: Size, axes: Axes) -> None:
     area, is_dense = np.clip(3000 / len(x), 1, 14), len(x) > _MOST_VECTOR_POINTS
     axes.scatter(x, y, area, PALETTE[0], alpha=0.2 if is_dense else 0.75, linewidths=0, rasterized=is_dense)
     axes.set(xlabel=_label(known, "known"), ylabel=_label(found, "found"))
-    axes.set(xscale="log" if is_wide(x) else "linear", yscale="log" if is_wide(y) else "linear")
+    axes.set(xscale="log" if is_wide(known.values) else "linear", yscale="log" if is_wide(found.values) else "linear")
     if (found.name.lower(), found.unit) == (known.name.lower(), known.unit):
         ends = np.geomspace if min(x.min(), y.min()) > 0 else np.linspace
         line = ends(min(x.min(), y.min()), max(x.max(), y.max()), 100)
@@ -130,11 +141,15 @@ def _tick(axis: Axis) -> None:
     """Few enough not to touch, and with no mathtext, which the page turns off."""
     low, high = axis.get_view_interval()
     if axis.get_scale() == "log":
-        axis.set_major_locator(LogLocator(subs=(1,) if high > 200 * low else (1, 3) if high > 1e4 else (1, 2, 5)))
+        axis.set_major_locator(LogLocator(subs=_multiples(low, high)))
         axis.set_minor_formatter(NullFormatter())
         axis.set_major_formatter(lambda value, _: _short(value))
     else:
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+
+
+def _multiples(low: float, high: float) -> tuple[int, ...]:
+    return (1,) if high > 200 * low else (1, 3) if high > 1e4 else (1, 2, 5)
 
 
 def _short(value: float) -> str:

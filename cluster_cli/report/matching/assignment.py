@@ -3,87 +3,111 @@
 scipy's assignments are dense, or sweep every column for each path. Here a search visits only its own neighbourhood.
 """
 
-from heapq import heappop, heappush
+from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import breadth_first_order, maximum_flow
 
 from cluster_cli.arrays import Bools, Floats, Ints
+from cluster_cli.kernels.jit import inline, kernel
+
+_AT_A_TIME = 256  # Signals are heard between calls of the kernel.
 
 
-def most_pairs(left: Ints, right: Ints) -> int:
-    """Edge i joins `left[i]` to `right[i]`."""
-    return int(maximum_flow(*_network(*_nodes(left, right))).flow_value) if len(left) else 0
+class _Graph(NamedTuple):
+    starts: Ints  # of each seeker's edges
+    seekers: Ints
+    targets: Ints
+    costs: Floats
+
+
+class _Search(NamedTuple):
+    """Scratch space. The first four are of each target."""
+
+    distance: Floats
+    via: Ints  # the edge that reaches it
+    before: Ints  # the target that that edge's seeker holds
+    place: Ints  # in the heap; -1 once its distance is sure
+    reached: Ints
+    heap: Ints
 
 
 def best_pairs(left: Ints, right: Ints, costs: Floats) -> Ints:
-    """The edges that are chosen, in rising order."""
-    if not len(left):
-        return np.empty(0, np.int64)
-    left, right = _nodes(left, right)
-    is_crowded = _crowded(left, right)
-    # Dulmage and Mendelsohn: every largest matching takes the whole right of the crowded part, the whole left of the
-    # rest, and no edge between the two. So the side that seeks is sure to find, and no search is spent in vain.
-    edges = np.flatnonzero(is_crowded[left] == is_crowded[right])
-    seekers, targets = np.where(is_crowded[left], [right, left], [left, right])[:, edges]
-    order = np.lexsort((costs[edges], seekers))
-    return np.sort(edges[order][_assigned(seekers[order], targets[order], costs[edges][order])])
+    """The edges that are chosen, in rising order. Edge i joins `left[i]` to `right[i]`."""
+    edges, is_scarce = _assigned(left, right, costs)
+    # Dulmage and Mendelsohn: where the left has too few to choose from, every largest matching takes all of those.
+    # So there the right chooses instead, and the left's first comers lose their advantage.
+    settled = edges[~is_scarce[right[edges]]]
+    rivals = np.flatnonzero(~np.isin(left, left[settled]))
+    return np.sort(np.append(settled, rivals[_assigned(right[rivals], left[rivals], costs[rivals])[0]]))
 
 
-def _nodes(left: Ints, right: Ints) -> tuple[Ints, Ints]:
-    """Both sides in one numbering with no gaps, the left first."""
-    left, right = (np.unique(side, return_inverse=True)[1] for side in (left, right))
-    return left, right + left.max() + 1
+def _assigned(seekers: Ints, targets: Ints, costs: Floats) -> tuple[Ints, Bools]:
+    """An edge for as many seekers as can have one; and the targets that were in reach of those that cannot."""
+    order, n_targets = np.argsort(seekers, kind="stable"), targets.max(initial=0) + 1
+    counts = np.bincount(seekers)
+    graph = _Graph(np.append(0, np.cumsum(counts)), seekers[order], targets[order], costs[order])
+    held, via, before, place, reached, heap = np.full((6, n_targets), -1, np.int64)
+    search, prices = _Search(np.full(n_targets, np.inf), via, before, place, reached, heap), np.zeros(n_targets)
+    newcomers = np.random.default_rng(0).permutation(np.flatnonzero(counts))  # A sweep would drive a shortage along.
+    for start in range(0, len(newcomers), _AT_A_TIME):
+        _augment(graph, newcomers[start : start + _AT_A_TIME], held, prices, search)
+    return order[held[held >= 0]], np.isfinite(search.distance)
 
 
-def _network(left: Ints, right: Ints) -> tuple[csr_array, int, int]:
-    """With its source, which feeds the left, and its sink."""
-    n_left, source = left.max() + 1, int(right.max()) + 1
-    tails = np.concatenate([left, np.full(n_left, source), np.arange(n_left, source)])
-    heads = np.concatenate([right, np.arange(n_left), np.full(source - n_left, source + 1)])
-    ends = tails.astype(np.int32), heads.astype(np.int32)
-    return csr_array((np.ones(len(tails), np.int32), ends), shape=(source + 2, source + 2)), source, source + 1
-
-
-def _crowded(left: Ints, right: Ints) -> Bools:
-    """The nodes of the left that some largest matching leaves out, and their neighbours."""
-    network, source, sink = _network(left, right)
-    spare = (network - maximum_flow(network, source, sink).flow) > 0
-    is_crowded = np.zeros(sink + 1, bool)
-    is_crowded[breadth_first_order(spare, source, return_predecessors=False)] = True
-    return is_crowded
-
-
-def _assigned(seekers: Ints, targets: Ints, costs: Floats) -> list[int]:
-    """An edge for every seeker, by shortest augmenting paths. The edges come by seeker, and then by cost."""
-    n_nodes = max(seekers.max(), targets.max()) + 1
-    starts = np.searchsorted(seekers, np.arange(n_nodes + 1)).tolist()
-    seeker_of, target_of, cost_of = seekers.tolist(), targets.tolist(), costs.tolist()
-    prices = [0.0] * n_nodes
-    held: dict[int, int] = {}  # the edge by which each target is taken
-
-    def place(newcomer: int) -> None:
-        frontier: list[tuple[float, bool, int, int]] = []
-        reached: dict[int, tuple[float, int, int]] = {}  # a target's distance, its edge and the target before it
-        seeker, offset, target = newcomer, 0.0, -1
+@kernel
+def _augment(graph: _Graph, newcomers: Ints, held: Ints, prices: Floats, search: _Search) -> None:
+    """Dijkstra's path from each newcomer to a free target. `held` is the edge by which each target is taken."""
+    for newcomer in newcomers:
+        seeker, offset, target, n_reached, n_waiting = newcomer, 0.0, -1, 0, 0
         while True:
-            for edge in range(starts[seeker], starts[seeker + 1]):
-                if (other := target_of[edge]) not in reached:
-                    heappush(frontier, (offset + cost_of[edge] + prices[other], other in held, edge, target))
-            while True:
-                distance, is_held, edge, before = heappop(frontier)
-                if (target := target_of[edge]) not in reached:
-                    break
-            reached[target] = distance, edge, before
-            if not is_held:
+            for edge in range(graph.starts[seeker], graph.starts[seeker + 1]):
+                other = graph.targets[edge]
+                distance = offset + graph.costs[edge] + prices[other]
+                if search.distance[other] == np.inf:
+                    search.reached[n_reached], search.place[other] = other, n_waiting
+                    n_reached, n_waiting = n_reached + 1, n_waiting + 1
+                if search.place[other] >= 0 and distance < search.distance[other]:
+                    search.distance[other], search.via[other], search.before[other] = distance, edge, target
+                    _rise(search, other, search.place[other])
+            if not n_waiting:
+                target = -1
                 break
-            seeker, offset = seeker_of[held[target]], distance - cost_of[held[target]] - prices[target]
-        for other, (nearer, _, _) in reached.items():
-            prices[other] += distance - nearer
+            n_waiting -= 1
+            target = _pop(search, n_waiting)
+            if held[target] < 0:
+                break
+            seeker = graph.seekers[held[target]]
+            offset = search.distance[target] - graph.costs[held[target]] - prices[target]
+        if target < 0:
+            continue  # No later path can lead through what it reached, which stays marked as sure.
+        length = search.distance[target]
+        for number in range(n_reached):
+            other = search.reached[number]
+            prices[other] += max(length - search.distance[other], 0.0)
+            search.distance[other] = np.inf
         while target >= 0:
-            _, held[target], target = reached[target]
+            held[target], target = search.via[target], search.before[target]
 
-    for newcomer in np.unique(seekers).tolist():
-        place(newcomer)
-    return list(held.values())
+
+@inline
+def _rise(search: _Search, target: int, place: int) -> None:
+    while place and search.distance[search.heap[(place - 1) // 2]] > search.distance[target]:
+        parent = search.heap[(place - 1) // 2]
+        search.heap[place], search.place[parent] = parent, place
+        place = (place - 1) // 2
+    search.heap[place], search.place[target] = target, place
+
+
+@inline
+def _pop(search: _Search, last: int) -> int:
+    """The nearest target. Its hole sinks to a leaf, from which the last one rises."""
+    heap, nearest, hole = search.heap, search.heap[0], 0
+    while 2 * hole + 1 < last:
+        child = 2 * hole + 1
+        if child + 1 < last and search.distance[heap[child + 1]] < search.distance[heap[child]]:
+            child += 1
+        heap[hole], search.place[heap[child]] = heap[child], hole
+        hole = child
+    _rise(search, heap[last], hole)
+    search.place[nearest] = -1
+    return int(nearest)

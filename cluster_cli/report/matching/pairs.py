@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from cluster_cli.arrays import Bools, Floats, Ints
 from cluster_cli.errors import ClusterError
-from cluster_cli.report.matching.assignment import best_pairs, most_pairs
+from cluster_cli.report.matching.assignment import best_pairs
 from cluster_cli.sky.cosmology import Cosmology
 from cluster_cli.sky.lengths import Length
 from cluster_cli.sky.sphere import chord, east_north, separation
@@ -100,6 +100,5 @@ class Tolerance:
             angle = np.minimum(reach * rng.uniform(*_MOVES, reach.shape), np.pi)
             bearing = rng.uniform(0, 2 * np.pi, reach.shape)
             moved = known.vectors * np.cos(angle) + (east * np.sin(bearing) + north * np.cos(bearing)) * np.sin(angle)
-            near = self.candidates(found, replace(known, vectors=moved))
-            counts.append(most_pairs(near.found, near.known))
+            counts.append(len(self.pairs(found, replace(known, vectors=moved))))
         return float(np.mean(counts))
