@@ -47,7 +47,12 @@ class Source:
 
     @property
     def name(self) -> str:
-        return self.path.name if self.path else f"the {self.role} list"
+        return str(self.path or f"the {self.role} list")
+
+    @property
+    def title(self) -> str:
+        """With no folder, so that equal runs write equal files."""
+        return Path(self.name).name
 
     def open(self) -> Catalog:
         with self.explaining():
@@ -66,7 +71,7 @@ class Source:
             raise (UsageError if isinstance(error, UsageError) else ClusterError)(self._told(str(error))) from error
 
     def _told(self, message: str) -> str:
-        return f"{self.path or self.name}: {_as_option_of(self.role, message.replace(', or use --columns', ''))}"
+        return f"{self.name}: {_as_option_of(self.role, message.replace(', or use --columns', ''))}"
 
 
 def _as_option_of(role: str, message: str) -> str:
@@ -240,7 +245,7 @@ class Matching:
             **({window.option.removeprefix("--"): window.name} if window else {}),
         }
         lists = {
-            source.role: {"input": source.name, **side.clusters.chosen, "n_excluded": side.clusters.n_excluded}
+            source.role: {"input": source.title, **side.clusters.chosen, "n_excluded": side.clusters.n_excluded}
             for source, side in ((request.found, self.outcome.found), (request.known, self.outcome.known))
         }
         return {"version": __version__, "method": "match", "parameters": parameters, **lists}
@@ -255,5 +260,5 @@ class Matching:
                 from cluster_cli.report.figures.matches import write_match
 
                 request = self.request
-                title = f"{request.found.name} against {request.known.name}" if title is None else title
+                title = f"{request.found.title} against {request.known.title}" if title is None else title
                 write_match(self.outcome, stage(paths.plot), title, request.z_bins, request.bins)

@@ -169,7 +169,7 @@ def test_the_manual_s_python_runs(run, tmp_path):
 
 
 def test_an_empty_summary_finds_nothing(run, known):
-    Table.read("found.fits")[:0].write("none.ecsv")
+    run("fof", ROOT / "sample_data/spectroscopic.fits", "--min-members", 999, "--summary", "none.ecsv")
     told = facts(run, "none.ecsv", "known.ecsv", "--plot", "none.png")
     assert (told["completeness"], told["n_found"], len(Table.read(told["output"]))) == (0, 0, 10)
 
