@@ -61,6 +61,7 @@ class HaloFit:
         self.haloes, self.n_given = self._given[0].copy(), len(self._given[0])
         self.surroundings = np.full((len(population.clumping) - 1, count), population.objects)
         self.searched_density = np.zeros(count)  # as it was when new haloes were last sought there
+        self.is_sought = np.ones(count, bool)  # where new haloes may be
         self._voids = indexed(GALAXY, self.mesh.vectors[np.append(self.mesh.voids, 0)])  # An index cannot be empty.
         self._samples, self._others = np.zeros((count + 1, 2), SAMPLE), np.empty(count)
         self.adopt(population)
@@ -86,26 +87,26 @@ class HaloFit:
     def tally(self) -> None:
         """Drop the empty slots, and work out afresh which haloes claim each galaxy."""
         self.haloes = self.haloes[self.haloes["richness"] > 0]
-        self.claims = claims = claims_on(self.index, self._kinds)[0]
+        self.claims = claims = claims_on(self.index, self.kinds)[0]
         self.galaxies["background"] = self.population.lone_share * self.galaxies["objects"] + claims["outliers"]
         self.galaxies["density"] = self.galaxies["background"] + claims["members"]
 
     def shares(self) -> Records:
         """Each halo's share of each galaxy, where that is worth a row."""
-        shares = np.empty(claims_on(self.index, self._kinds)[1], SHARE)
-        claims_on(self.index, self._kinds, shares)
+        shares = np.empty(claims_on(self.index, self.kinds)[1], SHARE)
+        claims_on(self.index, self.kinds, shares)
         return shares
 
     def find_gaps(self) -> None:
         """Fit the window: the sky is unobserved where the haloes and the field should have filled it."""
-        members = in_input_order(self._voids.tree, claims_on(self._voids, self._kinds)[0]["members"])[:-1]
+        members = in_input_order(self._voids.tree, claims_on(self._voids, self.kinds)[0]["members"])[:-1]
         field = self.population.objects * self.population.lone_share
         members *= 1 + MEMBER_GAPS * field / (field + members / 10)
         self.window = self.mesh.window(self.population.objects + members)
         self.gaps = indexed_gaps(self.window)
 
     @property
-    def _kinds(self) -> list[Haloes]:
+    def kinds(self) -> list[Haloes]:
         return [self._given, (self.haloes[self.n_given :], self.population.prior)]
 
     @property

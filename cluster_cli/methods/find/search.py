@@ -31,8 +31,18 @@ class _Memberships:
 
 def search(field: SkyField, population: Population, giants: Giants | None, list_members: bool) -> Clustering:
     """The clusters of any part of a catalog, unranked. Galaxies beyond the population's `margin` have no say."""
+    fit = first_fit(field, population, giants)
+    settle(fit)
+    return clusters_of(fit, field, list_members)
+
+
+def first_fit(field: SkyField, population: Population, giants: Giants | None) -> HaloFit:
     given = (giants.haloes, giants.population.prior) if giants else None
-    fit = HaloFit(Tracers.of(field, population.has_redshifts), population, given)
+    return HaloFit(Tracers.of(field, population.has_redshifts), population, given)
+
+
+def settle(fit: HaloFit) -> None:
+    population = fit.population
     for done in range(ROUNDS):
         if 0 < done < BACKGROUND_ROUNDS:
             fit.find_gaps()
@@ -41,6 +51,9 @@ def search(field: SkyField, population: Population, giants: Giants | None, list_
             fit.adopt(population)
         improve(fit, 1.5 * population.widest if done == 0 else 0.0)
 
+
+def clusters_of(fit: HaloFit, field: SkyField, list_members: bool) -> Clustering:
+    """They are in the order of their `main_haloes`."""
     mains, clusters = np.unique(main_haloes(fit), return_inverse=True)
     pairs = _memberships(fit, mains, clusters)
     labels, membership = np.full(len(field.points), FIELD_GALAXY), np.zeros(len(field.points))
