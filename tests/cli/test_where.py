@@ -51,6 +51,9 @@ def test_the_clusters_are_those_of_a_file_cut_beforehand(run, kept, monkeypatch,
     (chosen,) = facts_of(run(*command.split(), "all.fits", *WHERE, "--json"))
     labels = Table.read(chosen["output"])["ID_CLUSTER"]
     assert (labels[~kept] == -2).all() and labels[kept].tolist() == Table.read(cut["output"])["ID_CLUSTER"].tolist()
+    if "CENTRAL_ROW" in (expected := Table.read(cut["summary"])).colnames:  # It counts the rows that were cut.
+        expected["CENTRAL_ROW"][:] = np.flatnonzero(kept)[expected["CENTRAL_ROW"]]
+        expected.write(cut["summary"], overwrite=True)
     assert_same_tables(chosen["summary"], cut["summary"], rtol=0)
     assert (chosen["n_rows"], chosen["n_excluded"], chosen["n_skipped"]) == (900, np.sum(~kept), 1)
     assert chosen["parameters"] == {**cut["parameters"], "where": WHERE[1]}

@@ -166,4 +166,4 @@ def _bin_shares() -> Floats:
 
 
 def _normal_share(deviations: Floats) -> Floats:
-    return np.interp(deviations, _NORMAL, _NORMAL_SHARES)
+    return np.asarray(np.interp(deviations, _NORMAL, _NORMAL_SHARES))
