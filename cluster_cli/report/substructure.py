@@ -3,35 +3,29 @@
 import numpy as np
 
 from cluster_cli.arrays import Floats, spread_rows
-from cluster_cli.report.haloes.motions import virial_degrees
-from cluster_cli.sky.cosmology import LIGHT_SPEED
-from cluster_cli.sky.field import SkyField
+from cluster_cli.report.haloes.motions import aperture
+from cluster_cli.sky.cylinders import Cylinders
 from cluster_cli.sky.precision import is_photometric
-from cluster_cli.sky.sphere import chord
 
 FEWEST_GALAXIES, _MOST_GALAXIES = 10, 1000
-_WINDOW = 3.0  # dispersions
 # Shuffling stops once so many have been as lumpy as the cluster (Besag and Clifford 1991).
 _SHUFFLES, _MOST_SHUFFLES, _ENOUGH_AS_LUMPY = 111, 1998, 25
 
 
 def substructure(
-    field: SkyField, centres: Floats, z: Floats, dispersion: Floats, photometric: bool, seed: int
+    galaxies: Cylinders | None, centres: Floats, z: Floats, dispersion: Floats, photometric: bool, seed: int
 ) -> Floats:
-    """Each cluster's p-value, from all spectra within its R200c, since half of a merger may be labelled apart."""
-    chances, radii = np.full(len(z), np.nan), chord(virial_degrees(dispersion, z, field.cosmology))
-    if field.z is None or np.isnan(radii).all():
+    """Each cluster's p-value, from all spectra in its aperture, since half of a merger may be labelled apart."""
+    chances, moving = np.full(len(z), np.nan), np.flatnonzero(np.isfinite(dispersion) & (z > 0))
+    if galaxies is None:
         return chances
-    is_rough = is_photometric(field.z, np.full(1, np.nan) if field.z_err is None else field.z_err, photometric)
-    rows = np.flatnonzero(np.isfinite(field.z) & ~is_rough)
-    rows = rows[np.argsort(field.z[rows], kind="stable")]
-    redshifts, vectors = field.z[rows], field.positions(field.points[rows])
-    windows = _WINDOW * dispersion / LIGHT_SPEED * (1 + z)
-    for cluster in np.flatnonzero(np.isfinite(radii)):
-        first, last = np.searchsorted(redshifts, z[cluster] + windows[cluster] * np.array([-1, 1]))
-        near = first + np.flatnonzero(vectors[first:last] @ centres[cluster] > 1 - radii[cluster] ** 2 / 2)
-        near = near[spread_rows(len(near), _MOST_GALAXIES)]
-        chances[cluster] = dressler_shectman(vectors[near] - centres[cluster], redshifts[near], seed)
+    degrees, half_lengths = aperture(dispersion[moving], z[moving], galaxies.field.cosmology)
+    for cluster, rows in zip(moving, galaxies.around(centres[moving], degrees, z[moving], half_lengths), strict=True):
+        near = galaxies.field.take(rows)
+        errors = near.columns.get("z_err", np.full(len(rows), np.nan))
+        near = near.take(~is_photometric(near.columns["z"], errors, photometric))
+        near = near.take(spread_rows(len(near.points), _MOST_GALAXIES))
+        chances[cluster] = dressler_shectman(near.vectors - centres[cluster], near.columns["z"], seed)
     return chances
 
 

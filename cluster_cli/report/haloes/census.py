@@ -18,6 +18,7 @@ from cluster_cli.report.haloes.motions import within_r200
 from cluster_cli.report.haloes.shells import log_redshift
 from cluster_cli.report.kinematics import kinematics
 from cluster_cli.report.measures import BATCH
+from cluster_cli.sky.cylinders import Cylinders
 from cluster_cli.sky.field import SkyField
 from cluster_cli.sky.sphere import normalised
 
@@ -79,11 +80,11 @@ class Census:
     n_lambda: Floats  # satellites that count towards LAMBDA
 
     @classmethod
-    def of(cls, groups: Groups, light: Light | None, photometric: bool) -> "Census":
+    def of(cls, groups: Groups, light: Light | None, photometric: bool, others: Cylinders | None) -> "Census":
         members, own = groups.members, by_name(groups.described.cluster_columns)
         places = Grouped(np.arange(len(members.values)), members.counts)
         motions = kinematics(groups.z, groups.galaxies.z_err, places, photometric)
-        inner = within_r200(groups.galaxies, places, groups.centres, motions, photometric)
+        inner = within_r200(groups.galaxies, places, groups.centres, motions, photometric, others)
         coverage = np.maximum(own.get("COVERAGE", np.ones(len(members.counts))), _LEAST_COVERAGE)
         seen = own["RICHNESS"] * coverage if "RICHNESS" in own else members.counts
 

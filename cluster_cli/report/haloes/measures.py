@@ -42,7 +42,7 @@ def group_columns(model: MassModel | None, census: Census, definition: str) -> C
         ),
         Column("SIGMA_V", census.dispersion),  # in place of that of all members
         Column("SIGMA_V_ERR", census.dispersion_error),
-        Column("N_SIGMA", n_sigma, "", "meta.number", "Members within R200c, which are behind SIGMA_V"),
+        Column("N_SIGMA", n_sigma, "", "meta.number", "Galaxies within R200c, which are behind SIGMA_V"),
     ]
 
 

@@ -5,39 +5,57 @@ import numpy as np
 from cluster_cli.arrays import Floats
 from cluster_cli.report.grouped import Grouped
 from cluster_cli.report.kinematics import Kinematics, kinematics
-from cluster_cli.sky.cosmology import Cosmology
+from cluster_cli.sky.cosmology import LIGHT_SPEED, Cosmology
+from cluster_cli.sky.cylinders import Cylinders
 from cluster_cli.sky.field import SkyField
 from cluster_cli.sky.haloes import Haloes
 from cluster_cli.sky.sphere import separation
 
-# The innermost redshifts always count. With fewer, a dispersion that is low by chance would shrink its own aperture.
-_INNERMOST = 10
-_STEPS = 3
+_FEWEST = 10  # redshifts: with fewer, a dispersion that is low by chance would shrink its own aperture
+_WINDOW = 3.0  # dispersions
+_ROOM_TO_GROW = 1.5
+_STEPS = 4
 
 
-def virial_degrees(dispersion: Floats, z: Floats, cosmology: Cosmology) -> Floats:
-    """R200c on the sky; NaN with no dispersion or no distance."""
-    haloes, z = Haloes(cosmology), np.where(z > 0, z, np.nan)
-    return haloes.radius(haloes.dynamical_mass(dispersion, z, "200c"), z, "200c") / cosmology.mpc_per_degree(z)
+def aperture(dispersion: Floats, z: Floats, cosmology: Cosmology) -> tuple[Floats, Floats]:
+    """R200c in degrees, which is NaN with no distance, and the half-length in redshift."""
+    haloes, half_length, z = Haloes(cosmology), _WINDOW * dispersion / LIGHT_SPEED * (1 + z), np.where(z > 0, z, np.nan)
+    mpc = haloes.radius(haloes.dynamical_mass(dispersion, z, "200c"), z, "200c")
+    return mpc / cosmology.mpc_per_degree(z), half_length
 
 
 def within_r200(
-    galaxies: SkyField, places: Grouped, centres: Floats, whole: Kinematics, photometric: bool
+    galaxies: SkyField,
+    members: Grouped,
+    centres: Floats,
+    whole: Kinematics,
+    photometric: bool,
+    others: Cylinders | None,
 ) -> Kinematics:
-    """`whole` is of all the members, which are at these `places` among the galaxies. `centres` are unit vectors."""
-    is_rich = (whole.n_z > _INNERMOST) & np.isfinite(whole.sigma_v)
-    if galaxies.z is None or not is_rich.any():
+    """`whole` is of the `members`, which are places among the galaxies. `centres` are unit vectors.
+
+    Given the `others`, all in the aperture count, since a model leaves a cluster's fastest galaxies to other haloes.
+    """
+    is_rich = (whole.n_z >= _FEWEST) & np.isfinite(whole.sigma_v) & (whole.z > 0)
+    if not is_rich.any():
         return whole
-    rich = Grouped(places.values[places.spread(is_rich)], places.counts[is_rich])
-    rich = rich.where(np.isfinite(galaxies.z[rich.values]))
-    radii = separation(galaxies.positions(galaxies.points[rich.values]), rich.spread(centres[is_rich].T).T)
-    least = rich.sorting(radii.copy()).values[rich.bounds[:-1] + _INNERMOST - 1]
+    centres, z, cosmology = centres[is_rich], whole.z[is_rich], galaxies.cosmology
+    near = Grouped(members.values[members.spread(is_rich)], members.counts[is_rich])
+    if others:
+        degrees, half_lengths = aperture(_ROOM_TO_GROW * whole.sigma_v[is_rich], z, cosmology)
+        rows = others.around(centres, degrees, z, half_lengths)
+        galaxies, near = others.field, Grouped(np.concatenate(rows), np.array([*map(len, rows)]))
+    assert galaxies.z is not None
+    radii = separation(galaxies.positions(galaxies.points[near.values]), near.spread(centres.T).T)
+    steps = np.abs(galaxies.z[near.values] - near.spread(z))
 
     motions = Kinematics._make(values.copy() for values in whole)
     for _ in range(_STEPS):
-        r200 = virial_degrees(motions.sigma_v[is_rich], motions.z[is_rich], galaxies.cosmology)
-        is_beyond = radii > rich.spread(np.maximum(r200, least))
-        inner = kinematics(galaxies.z, galaxies.z_err, rich.where(~is_beyond), photometric)
+        degrees, half_lengths = map(near.spread, aperture(motions.sigma_v[is_rich], z, cosmology))
+        inner = kinematics(
+            galaxies.z, galaxies.z_err, near.where((radii < degrees) & (steps < half_lengths)), photometric
+        )
+        is_measured = (inner.n_z >= _FEWEST) & np.isfinite(inner.sigma_v)
         for values, own in zip(motions, inner, strict=True):
-            values[is_rich] = np.where(np.isfinite(inner.sigma_v), own, values[is_rich])
+            values[is_rich] = np.where(is_measured, own, values[is_rich])
     return motions

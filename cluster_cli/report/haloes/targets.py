@@ -8,7 +8,7 @@ from cluster_cli.catalog.schema import Column, by_name
 from cluster_cli.methods.clustering import Clustering, on_rows
 from cluster_cli.report.haloes.census import Census
 from cluster_cli.report.haloes.measures import group_columns
-from cluster_cli.report.haloes.weighing import learned
+from cluster_cli.report.haloes.weighing import learned, with_velocities
 from cluster_cli.report.substructure import substructure
 from cluster_cli.sky.field import SkyField
 
@@ -18,15 +18,16 @@ def weighed_targets(field: SkyField, chosen: Clustering, definition: str, photom
     assert chosen.fair_sample is not None
     assert chosen.centres is not None
     is_fair, groups = chosen.fair_sample
-    depth, scales, _ = learned(field.take(is_fair), groups, definition, photometric)
+    others = with_velocities(field, photometric)
+    depth, scales, _ = learned(field.take(is_fair), groups, definition, photometric, others)
 
     is_member, has_members = chosen.labels >= 0, np.arange(chosen.n_labels) < chosen.n_clusters
     members, found = field.take(is_member), chosen.of_galaxies(is_member)
-    census = Census.joined([tally[0] for tally in depth.tally(members, found)])
+    census = Census.joined([tally[0] for tally in depth.tally(members, found, others)])
     columns = group_columns(scales.model, census, definition)
     of_galaxies, of_centrals = scales.assign(members, found, by_name(columns)["LOG_MASS"])
     centres = field.positions(chosen.centres[has_members])
-    chances = substructure(field, centres, census.z, census.dispersion, photometric, seed)
+    chances = substructure(others, centres, census.z, census.dispersion, photometric, seed)
     lumpy = Column("P_SUBSTRUCTURE", chances, "", "stat.probability", "The Dressler-Shectman p-value")
 
     own = [column.holding(on_rows(column.values, has_members)) for column in (*columns, *of_centrals, lumpy)]

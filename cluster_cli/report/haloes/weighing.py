@@ -18,6 +18,7 @@ from cluster_cli.report.haloes.masses import MassModel, light_foretells_numbers
 from cluster_cli.report.haloes.measures import group_columns
 from cluster_cli.report.haloes.shells import Shells
 from cluster_cli.report.measures import BATCH
+from cluster_cli.sky.cylinders import Cylinders
 from cluster_cli.sky.density import surface_density
 from cluster_cli.sky.field import SkyField
 from cluster_cli.sky.haloes import Haloes
@@ -44,9 +45,11 @@ class Depth:
         shells = Shells.of(sample.z, area, Haloes(sample.cosmology))
         return cls(shells, Light.of(sample, count, shells), photometric)
 
-    def tally(self, field: SkyField, found: Clustering) -> list[Tally]:
+    def tally(self, field: SkyField, found: Clustering, others: Cylinders | None = None) -> list[Tally]:
+        """`others` are all the galaxies, where they are at hand and count towards dispersions."""
+
         def of_batch(groups: Groups) -> Tally:
-            return Census.of(groups, self.light, self.photometric), groups.candidates().agreement()
+            return Census.of(groups, self.light, self.photometric, others), groups.candidates().agreement()
 
         return Groups.each(field, found, of_batch)
 
@@ -121,21 +124,34 @@ class Scales:
 def weighed(field: SkyField, listed: Clustering, definition: str, photometric: bool) -> Clustering:
     """All the steps, for a field that memory holds."""
     found = listed.groups or listed
-    _, scales, columns = learned(field, found, definition, photometric, listed.parameters.get("area"))
+    # Friends of friends are their own sample, and have no probabilities.
+    others = None if found.membership is None else with_velocities(field, photometric)
+    _, scales, columns = learned(field, found, definition, photometric, others, listed.parameters.get("area"))
+    del others
     of_galaxies, of_centrals = scales.assign(field, found, columns[0].values)
     listed = replace(listed, galaxy_columns=[*listed.galaxy_columns, *of_galaxies])
     return scales.onto(listed, [*columns, *of_centrals])
 
 
 def learned(
-    field: SkyField, found: Clustering, definition: str, photometric: bool, square_degrees: float | None = None
+    field: SkyField,
+    found: Clustering,
+    definition: str,
+    photometric: bool,
+    others: Cylinders | None,
+    square_degrees: float | None = None,
 ) -> tuple[Depth, Scales, Columns]:
     """From all the groups of a field, with their columns."""
     count = len(field.points)
     sample = field.take(rows := spread_rows(count, OVERVIEW))
     depth = Depth.of(sample, count, photometric, square_degrees)
     lone = sample.take(found.labels[rows] < 0)
-    return depth, *Scales.learn(depth, depth.tally(field, found), sample, lone, count, definition)
+    return depth, *Scales.learn(depth, depth.tally(field, found, others), sample, lone, count, definition)
+
+
+def with_velocities(field: SkyField, photometric: bool) -> Cylinders | None:
+    """None if no redshift could be a velocity."""
+    return None if field.z is None or (photometric and field.z_err is None) else Cylinders(field)
 
 
 def _area(sample: SkyField) -> float:
