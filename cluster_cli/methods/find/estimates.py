@@ -59,7 +59,7 @@ def first_guess(galaxies: Tracers, cosmology: Cosmology) -> tuple[Population, Su
         profile=Profile.usual(),
         radius=RADIUS.first(radius, volume),
         dispersion=DISPERSION.first(dispersion, volume),
-        light=Light(*(Mark.of(values, likely_log_z) for values in (galaxies.brightness, galaxies.colour))),
+        light=Light(Mark.of(galaxies.brightness, likely_log_z), Mark.of(galaxies.colour, likely_log_z)),
         outlier_share=0.02,
         typical_error=typical_error,
         most_error=most_error,

@@ -103,8 +103,9 @@ class Light:
             self.central_slope,
         )
         rows = np.flatnonzero(members.share > _LEAST_SHARE)
+        likely = Members(members.host[rows], members.share[rows], members.richness[rows], members.distance[rows])
         for _ in range(_STEPS):
-            light = light._with_roles(brightness[rows], colour[rows], Members(*(values[rows] for values in members)))
+            light = light._with_roles(brightness[rows], colour[rows], likely)
         return light
 
     def _with_roles(self, brightness: Floats, colour: Floats, members: Members) -> "Light":

@@ -85,10 +85,9 @@ def _bound(fit: HaloFit, shares: Records) -> Floats:
 
 def _memberships(fit: HaloFit, mains: Ints, clusters: Ints) -> _Memberships:
     shares = fit.shares()
-    bound = _bound(fit, shares)
     pairs, which = np.unique(shares["galaxy"] * len(mains) + clusters[shares["halo"]], return_inverse=True)
     galaxies, hosts = np.divmod(pairs, max(len(mains), 1))
-    explained, bound = np.bincount(which, shares["share"]), np.bincount(which, bound)
+    explained, bound = np.bincount(which, shares["share"]), np.bincount(which, _bound(fit, shares))
     existence = 1 / (1 + np.exp(-np.maximum(fit.haloes["log_odds"][mains], 0)))
     is_likelier = bound > fit.lone[galaxies] + explained - bound
     return _Memberships(fit.tree.order[galaxies], hosts, np.minimum(bound * existence[hosts], 1), is_likelier)

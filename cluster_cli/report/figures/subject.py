@@ -10,9 +10,9 @@ from cluster_cli.catalog.schema import by_name
 from cluster_cli.kernels.threads import map_chunks
 from cluster_cli.report.figures.charts import Stereographic
 from cluster_cli.report.view import View
-from cluster_cli.sky.circles import Gaps
 from cluster_cli.sky.cosmology import LIGHT_SPEED
 from cluster_cli.sky.field import SkyField
+from cluster_cli.sky.gaps import Gaps
 from cluster_cli.sky.precision import is_photometric
 from cluster_cli.sky.sphere import CHUNK, east_north, separation, unit_vectors
 
