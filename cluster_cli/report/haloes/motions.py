@@ -12,7 +12,7 @@ from cluster_cli.sky.haloes import Haloes
 from cluster_cli.sky.sphere import separation
 
 _FEWEST = 10  # redshifts: with fewer, a dispersion that is low by chance would shrink its own aperture
-_WINDOW = 3.0  # dispersions
+_WINDOW = 3.5  # dispersions: a cut at 3 would take 1.5% off, and twice that from rounded redshifts
 _ROOM_TO_GROW = 1.5
 _STEPS = 4
 
