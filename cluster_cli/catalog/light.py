@@ -74,10 +74,16 @@ class Magnitudes:
     def chosen(self) -> dict[str, str]:
         return {"mag": str(self.source)}
 
-    def read(self, catalog: Catalog, rows: slice) -> tuple[Floats | None, Floats | None]:
-        """Apparent and absolute magnitudes, of which there is only one kind."""
+    @property
+    def is_relative(self) -> bool:
+        return self.scale is Scale.INSTRUMENTAL or (self.scale is Scale.FLUX and self.zero_point is None)
+
+    def read(self, catalog: Catalog, rows: slice) -> tuple[Floats | None, Floats | None, Floats | None]:
+        """Apparent or else absolute magnitudes, and the apparent ones again if their zero point is unknown."""
         values = self.magnitudes(self.source.read(catalog, rows))
-        return (None, values) if self.scale is Scale.ABSOLUTE else (values, None)
+        if self.scale is Scale.ABSOLUTE:
+            return None, values, None
+        return values, None, values if self.is_relative else None
 
     def magnitudes(self, values: Floats) -> Floats:
         if self.scale is Scale.FLUX:

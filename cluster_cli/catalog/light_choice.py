@@ -79,13 +79,11 @@ def choose_magnitudes(catalog: Catalog, selection: Selection, notes: list[str]) 
     if not choice.coverage and not np.isfinite(reader.magnitudes(reader.source.read(catalog, slice(None)))).any():
         notes.append(f"{reader.source} is blank in every row, so no magnitudes are used")
         return None
-    unknown = "so the zero point is unknown, and luminosities are only relative"
     if reader.scale is Scale.ABSOLUTE:
         notes.append(f"took {reader.source} for absolute magnitudes, in the run's cosmology")
-    elif reader.scale is Scale.INSTRUMENTAL:
-        notes.append(f"took {reader.source} for instrumental magnitudes, {unknown}")
-    elif reader.scale is Scale.FLUX and reader.zero_point is None:
-        notes.append(f"took {reader.source} for fluxes in no known unit, {unknown}")
+    elif reader.is_relative:
+        kind = "fluxes in no known unit" if reader.scale is Scale.FLUX else "instrumental magnitudes"
+        notes.append(f"took {reader.source} for {kind}; the zero point is unknown, so L* is taken to be the r band's")
     return reader
 
 

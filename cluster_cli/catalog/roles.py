@@ -35,6 +35,7 @@ def _colours(catalog: Catalog, selection: Selection, notes: list[str]) -> Reader
 # By the names that a role fills: what finds its columns in a catalog, if it has them, and may add to the notes.
 Roles = Mapping[tuple[str, ...], Callable[[Catalog, Selection, list[str]], Reader | None]]
 REDSHIFTS: Roles = {("z", "z_err"): choose_redshifts}
-# Read only for a method that models galaxies. Magnitudes are apparent or else absolute, never both.
-LIGHT: Roles = {("mag", "abs_mag"): _magnitudes, ("colour",): _colours}
+# Read only for a method that models galaxies. Magnitudes are apparent or else absolute, never both. Those of
+# unknown zero point are apparent and also relative.
+LIGHT: Roles = {("mag", "abs_mag", "relative_mag"): _magnitudes, ("colour",): _colours}
 ROLES: Roles = {**REDSHIFTS, **LIGHT}

@@ -94,6 +94,7 @@ def test_an_unknown_zero_point_is_told(name, values, selected):
     read = light({name: values}, **selected)
     assert np.ptp(read.columns["mag"] - MAG) < 1e-9
     assert "zero point is unknown" in read.notes[0]
+    assert "relative_mag" in read.columns
 
 
 @pytest.mark.parametrize(("name", "zero_point"), [("maggies_r", 0), ("FLUX_VIS_2FWHM_APER_uJy", 23.9)])

@@ -122,6 +122,29 @@ def test_another_band_and_k_correction_leave_the_masses(survey, found):
     assert all(abs(np.median(shifts[rows])) < 0.06 for rows in np.array_split(np.argsort(found.summary["Z"]), 3))
 
 
+@pytest.mark.parametrize("tile_size", [None, "4deg"])
+@pytest.mark.parametrize(
+    "light", [lambda mag: {"FLUX_AUTO": 10 ** (12 - 0.4 * mag)}, lambda mag: {"MAG_AUTO": mag - 30}]
+)
+def test_an_unknown_zero_point_is_found_from_the_luminosity_function(light, tile_size):
+    table = Table.read(SAMPLE)
+    known = cluster(table, FriendsOfFriends()).summary
+    table = changed(table["RA", "DEC", "Z"], **light(np.array(table["MAG"], float)))
+    unknown = cluster(table, FriendsOfFriends(), jobs=1, tile_size=tile_size).summary
+    for name, tolerance in (("LOG_MASS", 0.05), ("LOG_LUM", 0.1)):
+        assert np.median(values(unknown, name) - values(known, name)) == pytest.approx(0, abs=tolerance)
+    assert values(unknown, "LAMBDA").sum() == pytest.approx(known["LAMBDA"].sum(), rel=0.25)
+
+
+def test_strays_far_below_the_limit_do_not_move_it(survey, found):
+    """As 25 is in some catalogs, where it stands for a blank."""
+    coded = cluster(changed(survey, MAG=np.where(np.arange(len(survey)) % 30, survey["MAG"], 25)), FriendsOfFriends())
+    rich = np.asarray(found.summary["N"] >= 5)
+    for name in ("LOG_MASS", "LOG_LUM"):
+        shifts = values(coded.summary, name) - values(found.summary, name)
+        assert np.median(shifts[rich]) == pytest.approx(0, abs=0.03)
+
+
 def test_a_galaxy_needs_a_redshift_for_a_mass_but_no_magnitude(survey, found):
     rows = np.arange(len(survey))
     blanks = {"MAG": np.where(rows % 5, survey["MAG"], np.nan), "Z": np.where(rows % 97, survey["Z"], np.nan)}

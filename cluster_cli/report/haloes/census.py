@@ -12,8 +12,8 @@ from cluster_cli.kernels.threads import thread_map
 from cluster_cli.methods.clustering import Clustering
 from cluster_cli.report.grouped import Grouped
 from cluster_cli.report.haloes.centrals import Candidates
-from cluster_cli.report.haloes.constants import LAMBDA_LUMINOSITY, LAMBDA_RADIUS, LOG_L_STAR
-from cluster_cli.report.haloes.light import Light, brightness
+from cluster_cli.report.haloes.constants import LAMBDA_LUMINOSITY, LAMBDA_RADIUS
+from cluster_cli.report.haloes.light import Light, brightness, usual_l_star
 from cluster_cli.report.haloes.motions import within_r200
 from cluster_cli.report.haloes.shells import log_redshift
 from cluster_cli.report.kinematics import kinematics
@@ -115,7 +115,7 @@ class Census:
 
 
 def lambda_luminosity(little_h: float) -> float:
-    return float(LOG_L_STAR + np.log10(LAMBDA_LUMINOSITY / little_h**2))
+    return usual_l_star(little_h) + float(np.log10(LAMBDA_LUMINOSITY))
 
 
 def _photometry(groups: Groups, light: Light, log_z: Floats, dex: Floats, first: Floats) -> Floats:

@@ -21,6 +21,7 @@ _ENOUGH = 100  # galaxies, to show a slab's own limit
 # Densities for h = 1, and the usual fall of their logarithm with a dex of luminosity.
 _LEVELS, _STEEPNESS = 10 ** np.array([-2.0, -2.5, -3.0, -3.5, -4.0, -4.5]), np.array([2.0, 3.5, 6.0, 8.0, 10.0, 12.0])
 _DIMMING_DOUBTS = (0.6, 1.0)  # dex, to a unit of ln(1 + z) and of its square
+_NEAR_KNEE, _BRIGHTEST = 0.8, 1.0  # a quantile of luminosity, and the dex above it beyond which lie stars and blunders
 _RATIOS = np.linspace(-5, 2, 351)  # log10 of L / L*
 
 
@@ -38,6 +39,7 @@ class Light:
     floor: float = -np.inf  # the limit of a sample that is cut in luminosity
     excess: tuple[Floats, Floats] = (np.zeros(1), np.zeros(1))  # ln(1 + z), and the limit's dex above both of those
     dimming: tuple[float, ...] = (0.0, 0.0)  # what k-correction and evolution take, beyond a flat spectrum's
+    zero_point: float = 0.0  # dex, for magnitudes that came with none
 
     @classmethod
     def of(cls, sample: SkyField, count: int, shells: Shells) -> "Light | None":
@@ -47,30 +49,36 @@ class Light:
         luminosity = light.luminosity(brightness(sample), log_z)
         if not (known := np.isfinite(luminosity)).any():
             return None
-        luminosity, log_z = luminosity[known], log_z[known]
-        flux_limit, floor = np.quantile([luminosity - light._distance_term(log_z), luminosity], _FAINTEST / 10, axis=1)
+        flux = luminosity - light._distance_term(log_z)
+        known &= flux >= _fence(flux[known])
+        flux, luminosity, log_z = flux[known], luminosity[known], log_z[known]
+        flux_limit, floor = np.quantile([flux, luminosity], _FAINTEST / 10, axis=1)
         light = replace(light, flux_limit=flux_limit, floor=floor)
         above, slabs = luminosity - light.limit(log_z), shells.slab_of(log_z)
         filled = [rows for slab in range(SLABS) if np.count_nonzero(rows := slabs == slab) >= _ENOUGH]
         if filled:
             excess = np.array([(log_z[rows].mean(), np.quantile(above[rows], _FAINTEST)) for rows in filled])
             light = replace(light, excess=(excess[:, 0], excess[:, 1]))
+        if "relative_mag" in sample.columns:
+            zero_point = _zero_point(luminosity, light.limit(log_z), shells.haloes.little_h)
+            light, luminosity = replace(light, zero_point=zero_point), luminosity + zero_point
         return replace(light, dimming=light._fitted_dimming(luminosity, log_z, count / len(luminosity)))
 
     def luminosity(self, brightness: Floats, log_z: Floats) -> Floats:
-        return brightness + self.is_apparent * self._distance_term(log_z) + self._dimmed(log_z)
+        return brightness + self.is_apparent * self._distance_term(log_z) + self._correction(log_z)
 
     def limit(self, log_z: Floats) -> Floats:
         either = np.maximum(self.flux_limit + self._distance_term(log_z), self.floor)
-        return np.asarray(either + np.interp(log_z, *self.excess) + self._dimmed(log_z))
+        return np.asarray(either + np.interp(log_z, *self.excess) + self._correction(log_z))
 
     def _distance_term(self, log_z: Floats) -> Floats:
         """0.4 times the distance modulus, with the k-correction of a spectrum that falls as 1 / frequency."""
         mpc = self.shells.haloes.cosmology.comoving_distance(np.expm1(log_z)) * np.exp(log_z)
         return np.asarray(2 * np.log10(mpc) + 10)
 
-    def _dimmed(self, log_z: Floats) -> Floats:
-        return np.asarray(_dimming_terms(np.clip(log_z, *self.shells.edges[[0, -1]])) @ np.array(self.dimming))
+    def _correction(self, log_z: Floats) -> Floats:
+        terms = _dimming_terms(np.clip(log_z, *self.shells.edges[[0, -1]]))
+        return np.asarray(self.zero_point + terms @ np.array(self.dimming))
 
     def _fitted_dimming(self, luminosity: Floats, log_z: Floats, weight: float) -> tuple[float, ...]:
         """Galaxies of one abundance are taken to be equally luminous at every redshift."""
@@ -93,6 +101,26 @@ class Light:
         return tuple(np.linalg.solve(precision, pull)[len(_LEVELS) :].tolist())
 
 
+def _fence(flux: Floats) -> float:
+    """A survey's galaxies crowd against its limit. Far fainter ones are codes for a blank, or were added to it."""
+    faint, brighter = np.quantile(flux, [0.2, 0.4], method="lower")
+    return float(faint - 2 * (brighter - faint))
+
+
+def _zero_point(luminosity: Floats, limits: Floats, little_h: float) -> float:
+    """The dex that put the knee of the luminosity function where it usually is. That needs no volume."""
+    usual, is_seen = usual_l_star(little_h), luminosity >= limits
+    if not is_seen.any():
+        return usual - float(luminosity.max())
+    rough = usual - float(np.quantile(luminosity, _NEAR_KNEE))
+    light = 10 ** np.minimum(luminosity[is_seen] + rough, usual + _BRIGHTEST)
+    return rough + usual - Schechter.fitted(np.ones(len(light)), light, limits[is_seen] + rough, little_h).log_l_star
+
+
+def usual_l_star(little_h: float) -> float:
+    return float(LOG_L_STAR - 2 * np.log10(little_h))
+
+
 def _dimming_terms(log_z: Floats) -> Floats:
     steps = log_z - np.log1p(REFERENCE_REDSHIFT)
     return np.stack([steps, steps**2], axis=-1)
@@ -107,7 +135,7 @@ class Schechter:
     @classmethod
     def fitted(cls, counts: Floats, light: Floats, limits: Floats, little_h: float) -> "Schechter":
         """From the number of each group's satellites above its limit, and their light in solar luminosities."""
-        usual = LOG_L_STAR - 2 * np.log10(little_h)
+        usual = usual_l_star(little_h)
         trials = usual + np.linspace(-1.5, 1.5, 151)
         limits, which = np.unique(np.round(limits, 2), return_inverse=True)
         normalisation = _ln_above(limits - trials[:, None], 0) @ np.bincount(which, counts, len(limits))
