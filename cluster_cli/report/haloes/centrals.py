@@ -13,6 +13,7 @@ from cluster_cli.kernels.jit import kernel
 from cluster_cli.report.grouped import Grouped
 
 _CORE = 0.3  # of a group's rms radius
+_WIDE_GAP = 0.3  # dex
 _WITNESSES = 200  # members that judge each candidate in a richer group
 # The trials, in ln odds for a unit of centrality and for a dex of light, and ln of the prior on each pair.
 _PLACE, _LIGHT = 2 ** np.linspace(-2.5, 0, 6), np.array([0, 0.5, 1, 2, 3, 4.5, 6.5, 9, 12, 16, 22])
@@ -29,7 +30,7 @@ class Candidates:
 
     members: Grouped
     centrality: Floats  # ln likelihood of the others' places and speeds about this one
-    light: Floats  # dex below the group's brightest; the group's mean where it is not known
+    light: Floats  # dex below the group's brightest, with wide gaps shortened; as the group's mean where not known
 
     @classmethod
     def of(cls, members: Grouped, vectors: Floats, z: Floats, brightness: Floats, weights: Floats) -> "Candidates":
@@ -40,7 +41,9 @@ class Candidates:
         # A central is nearly at rest, while a satellite's speed is drawn from the group's.
         speeds2 = _deviations(members, z) ** 2
         centrality -= 2 * np.log1p(speeds2 / members.spread(members.sums(speeds2) / members.counts + 1e-20))
-        return cls(members, _below_best(members, centrality), _below_best(members, _deviations(members, brightness)))
+        # One that far outshines the rest may lie in front of them, so a wide gap says little more than a narrow one.
+        fainter = -_below_best(members, _deviations(members, brightness))
+        return cls(members, _below_best(members, centrality), -_WIDE_GAP * np.log1p(fainter / _WIDE_GAP))
 
     def agreement(self) -> Floats:
         """For each pair of trials, ln likelihood of who has which magnitude, against their being dealt at random."""
