@@ -7,14 +7,12 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Protocol
 
-import numpy as np
 from astropy.table import Table
 from numpy.typing import ArrayLike, NDArray
 
 from cluster_cli.arrays import plain
 from cluster_cli.catalog.changes import Stamp, stamp_of, watching
 from cluster_cli.catalog.formats import STANDARD_STREAM
-from cluster_cli.catalog.readers.npy import tables_of_arrays
 from cluster_cli.catalog.reading import catalog_stem, open_catalog
 from cluster_cli.catalog.safe import check_outputs, staged
 from cluster_cli.catalog.selection import FRAMES, Selection
@@ -27,6 +25,7 @@ from cluster_cli.report.figures import check_figure_path
 from cluster_cli.report.scores import Scores
 from cluster_cli.report.view import cluster_ids
 from cluster_cli.run.analysis import Analysis, run
+from cluster_cli.run.arguments import PathLike, as_astropy, as_path, as_text
 from cluster_cli.run.labelled import LabelledFile, plot_file
 from cluster_cli.run.outputs import Outputs
 from cluster_cli.run.request import Request
@@ -34,7 +33,6 @@ from cluster_cli.run.requirement import Requirement
 from cluster_cli.sky.cosmology import LIGHT_SPEED
 from cluster_cli.sky.lengths import LENGTH, without_unit
 
-PathLike = str | os.PathLike[str]
 # Python may give these as numbers or units.
 _TEXTS = {"ra", "dec", "angle_unit", "z", "cz", "z_err", "z_phot", "z_phot_err", "mag", "colour", "hdu"}
 
@@ -78,8 +76,8 @@ class Result:
         overwrite: bool = False,
     ) -> list[Path]:
         """Write the files that the command would, and return their paths."""
-        named = _path(output), _path(summary), Path(out_dir), format, _path(plot), _path(regions)
-        outputs = Outputs(*named, title=_text(title))
+        named = as_path(output), as_path(summary), Path(out_dir), format, as_path(plot), as_path(regions)
+        outputs = Outputs(*named, title=as_text(title))
         analysis, request = self._analysis, replace(self._analysis.request, outputs=outputs)
         with watching(request.source) as require_unchanged:
             if not self._stamp:  # The user's table may have been sorted since; ours keeps each label on its row.
@@ -119,7 +117,7 @@ def cluster(
         request = replace(request, source=path if path == STANDARD_STREAM else path.absolute(), stem=catalog_stem(path))
     beside = Path(request.stem) if scheduler else None  # Other machines cannot reach this one's temporary folder.
     with using_threads(threads), watching(path) as require_unchanged, closing(request.workers()) as workers:
-        stamp, catalog = stamp_of(request.source), open_catalog(path or _as_astropy(source), request.selection)
+        stamp, catalog = stamp_of(request.source), open_catalog(path or as_astropy(source), request.selection)
         with run(request, catalog, workers, beside) as analysis:
             analysis = replace(analysis, added=[column.holding(column.values[:]) for column in analysis.added])
         require_unchanged()  # To read the mapped pages of a file that has shrunk would kill the process.
@@ -161,8 +159,8 @@ def score(
     if isinstance(labelled, Result):
         file = LabelledFile(STANDARD_STREAM, open_catalog(labelled.catalog, Selection()), None, labelled.record)
     else:
-        file = LabelledFile.open(Path(labelled), _text(hdu))
-    scores = file.score(truth, labels, min_members, _text(field_value), where, truth_central, truth_mass)[0]
+        file = LabelledFile.open(Path(labelled), as_text(hdu))
+    scores = file.score(truth, labels, min_members, as_text(field_value), where, truth_central, truth_mass)[0]
     requirement.enforce(scores.given)
     return scores
 
@@ -183,9 +181,11 @@ def plot(
 
     With `cluster`, the figure has a portrait of each of those IDs.
     """
-    figure, ds9, title, clusters = Path(output), _path(regions), _text(title), cluster_ids(cluster)
+    figure, ds9, title, clusters = Path(output), as_path(regions), as_text(title), cluster_ids(cluster)
     if not isinstance(labelled, Result):
-        plot_file(Path(labelled), _selection(reading), figure, ds9, _path(summary), labels, overwrite, title, clusters)
+        plot_file(
+            Path(labelled), _selection(reading), figure, ds9, as_path(summary), labels, overwrite, title, clusters
+        )
         return
     if summary or labels or reading:
         raise UsageError("a result is drawn as it was run; to read it otherwise, write it and plot the file")
@@ -214,30 +214,3 @@ def _in_redshift(name: str, error: Any) -> Any:
     if not hasattr(error, "to_value"):
         return error
     return without_unit(name, error, "") if error.unit == "" else without_unit(name, error, "km/s") / LIGHT_SPEED
-
-
-def _text(value: object) -> str | None:
-    return None if value is None else str(value)
-
-
-def _path(name: PathLike | None) -> Path | None:
-    return None if name is None else Path(name)
-
-
-def _as_astropy(source: Any) -> Table:
-    """Arrays are named as those of an NPY file are."""
-    if isinstance(source, Table):
-        return source
-    if isinstance(source, np.ndarray):
-        if not (source.dtype.names or source.ndim == 2) or not (tables := tables_of_arrays({"": source}, "table")):
-            raise UsageError(f"an array of shape {source.shape} is no table; give it a row for each galaxy")
-        table = tables[0]
-        return Table({name: table.stored(index, 0, table.n_rows) for index, name in enumerate(table.names)}, copy=False)
-    if hasattr(source, "iloc"):
-        return Table.from_pandas(source)
-    if not isinstance(source, Mapping):
-        raise UsageError(f"a catalog is a path, a Table, a DataFrame, an array or a dict, not {type(source).__name__}")
-    try:
-        return Table(dict(source), copy=False)
-    except (TypeError, ValueError) as error:
-        raise UsageError(f"the dict's values are no columns: {error}") from None

@@ -15,7 +15,8 @@ from cluster_cli.catalog.table import Labelled
 from cluster_cli.catalog.writing import as_table
 from cluster_cli.methods.checks import require_choice
 from cluster_cli.report.matching.outcome import MatchScores
-from cluster_cli.run.api import PathLike, Result, _as_astropy, _path, _text
+from cluster_cli.run.api import Result
+from cluster_cli.run.arguments import PathLike, as_astropy, as_path, as_text
 from cluster_cli.run.matching import READING, Matching, MatchPaths, MatchRequest
 from cluster_cli.run.requirement import Requirement
 from cluster_cli.sky.lengths import LENGTH, without_unit
@@ -41,7 +42,9 @@ class Match(MatchScores):
         overwrite: bool = False,
     ) -> list[Path]:
         """Write the files that the command would, and return their paths."""
-        paths = MatchPaths.checked(self._matching.request, _path(output), Path(out_dir), format, _path(plot), overwrite)
+        paths = MatchPaths.checked(
+            self._matching.request, as_path(output), Path(out_dir), format, as_path(plot), overwrite
+        )
         check_outputs(paths.all, self._inputs, overwrite)
         self._matching.write(paths, overwrite, title)
         return paths.all
@@ -73,7 +76,7 @@ def match(
         require_choice(name, reading.get(name) or "icrs", FRAMES)
     requirement = Requirement.of(require)
     options = {
-        **{name: _text(value) for name, value in reading.items()},
+        **{name: as_text(value) for name, value in reading.items()},
         "radius": without_unit("radius", radius, LENGTH),
         "dz": plain(dz),
         "no_z": no_z,
@@ -102,4 +105,4 @@ def match(
 def _content(source: Any) -> Path | Table:
     if isinstance(source, Result):
         return source.summary
-    return Path(source) if isinstance(source, str | os.PathLike) else _as_astropy(source)
+    return Path(source) if isinstance(source, str | os.PathLike) else as_astropy(source)
