@@ -174,6 +174,14 @@ def test_an_empty_summary_finds_nothing(run, known):
     assert (told["completeness"], told["n_found"], len(Table.read(told["output"]))) == (0, 0, 10)
 
 
+def test_an_empty_list_may_have_columns_of_arrays(run, known):
+    known["MAGS"] = np.ones((len(known), 5))
+    known[:0].write("none.ecsv")
+    told = facts(run, "none.ecsv", "known.ecsv")
+    assert (told["n_found"], told["n_known"]) == (0, 10)
+    assert "lists no cluster" in run("match", "found.fits", "none.ecsv").stderr
+
+
 def test_central_galaxies_beside_the_centres_are_not_taken_for_them(run, known):
     known["RA_CENTRAL"], known["DEC_CENTRAL"], known["LOG_MASS_ERR"], known["LOG_MASS"] = known["RA"], -0.49, 0.2, 14.0
     known["RA", "DEC", "RA_CENTRAL", "DEC_CENTRAL", "Z", "LOG_MASS_ERR", "LOG_MASS"].write("ours.csv")

@@ -37,6 +37,9 @@ def read_standard(text: Span, format: str) -> Catalog:
                 self.data.fill_values += [(word, "0", *numbers) for word in _BLANKS]
             if integers := [column.name for column in self.cols if _is_declared_integer(column)]:
                 self.data.fill_values += [(word, "0", *integers) for word in ("nan", "NaN", "NAN")]
+            if format == "ecsv" and sum(not line.lstrip().startswith("#") for line in lines) == 1:
+                for column in self.cols:  # With no row to show an array's shape, astropy would refuse the column.
+                    column.shape, column.subtype = [], None
             if format == "ipac":  # A value that is too long for its column runs past the last bar,
                 self.cols[-1].end = None
 
