@@ -24,7 +24,7 @@ def assert_alike(one, other, is_survey=False):
 
 
 def test_the_samples_are_what_their_commands_make(run, tmp_path):
-    assert {words[1] for words in RECIPES} == {path.name for path in SAMPLES.iterdir()} - {"README.md"}
+    assert {words[1] for words in RECIPES} == {path.name for path in SAMPLES.iterdir()} - {"README.md", "xray.csv"}
     for words in RECIPES:
         assert run(*words).exit_code == 0
         assert_alike(read(tmp_path / words[1]), read(SAMPLES / words[1]), "--mag-limit" in words)
