@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cluster_cli.arrays import Floats, Ints
+from cluster_cli.arrays import Bools, Floats, Ints
 from cluster_cli.catalog.coordinates import choose_coordinates
 from cluster_cli.catalog.positions import PositionColumns
 from cluster_cli.catalog.redshift_choice import choose_redshifts
@@ -59,22 +59,32 @@ class ClusterList:
     def read(cls, catalog: Catalog, selection: Selection, by: str | None, use_z: bool) -> "ClusterList":
         """A list may be empty, as a finder leaves it on empty sky."""
         excluded, notes = selection.excludes(catalog), [*catalog.notes]
-        if excluded.all():
+        is_vacant, n_excluded = _vacant_targets(catalog) & ~excluded, int(excluded.sum())
+        if is_vacant.any():
+            notes.append(f"with no members, {is_vacant.sum():,} of its {catalog.n_rows:,} targets are left out")
+        if (excluded | is_vacant).all():
             none = np.empty(0)
-            notes.append("no row passes --where" if catalog.n_rows else "it lists no cluster")
-            return cls(catalog, none.astype(int), none, none, none, None, {**selection.cut}, (*notes,), len(excluded))
+            notes.append("no row passes --where" if n_excluded == catalog.n_rows > 0 else "it lists no cluster")
+            return cls(catalog, none.astype(int), none, none, none, None, {**selection.cut}, (*notes,), n_excluded)
         asked, selection, kept = selection, _settled(catalog, selection), selection.kept(catalog)
         coordinates = choose_coordinates(kept, selection, notes)
         redshifts = choose_redshifts(kept, selection, notes) if use_z else None
         columns = PositionColumns(coordinates, {("z", "z_err"): redshifts} if redshifts else {}, selection, ())
         read = columns.read(catalog)
-        if not len(rows := np.flatnonzero(read.usable)):
+        if not len(rows := np.flatnonzero(read.usable & ~is_vacant)):
             raise ClusterError(f"no usable position in {coordinates}: {'; '.join(read.notes)}")
         z = np.full(len(rows), np.nan) if read.z is None else read.z[rows]
         notes += [*coordinates.overruled(asked), *read.notes]
         size = _size(catalog, by, rows)
         chosen = read.chosen | ({"by": size.name} if size else {})
-        return cls(catalog, rows, read.ra[rows], read.dec[rows], z, size, chosen, (*notes,), read.n_excluded)
+        return cls(catalog, rows, read.ra[rows], read.dec[rows], z, size, chosen, (*notes,), n_excluded)
+
+
+def _vacant_targets(catalog: Catalog) -> Bools:
+    """A summary of `measure` keeps a target's row and position even where it has no cluster."""
+    if {"TARGET", "STATUS", "SAME_AS", "N"} <= {*catalog.names}:
+        return np.asarray(catalog.numbers("N") == 0)
+    return np.zeros(catalog.n_rows, bool)
 
 
 def _settled(catalog: Catalog, selection: Selection) -> Selection:

@@ -170,7 +170,8 @@ def test_the_manual_s_python_runs(run, tmp_path):
 
 def test_an_empty_summary_finds_nothing(run, known):
     run("fof", ROOT / "sample_data/spectroscopic.fits", "--min-members", 999, "--summary", "none.ecsv")
-    told = facts(run, "none.ecsv", "known.ecsv", "--plot", "none.png")
+    told = facts(run, "none.ecsv", "known.ecsv", "--plot", "none.svg")
+    assert "Completeness: 0 of 10" in Path("none.svg").read_text() and "Centres" not in Path("none.svg").read_text()
     assert (told["completeness"], told["n_found"], len(Table.read(told["output"]))) == (0, 0, 10)
 
 
@@ -180,6 +181,17 @@ def test_an_empty_list_may_have_columns_of_arrays(run, known):
     told = facts(run, "none.ecsv", "known.ecsv")
     assert (told["n_found"], told["n_known"]) == (0, 10)
     assert "lists no cluster" in run("match", "found.fits", "none.ecsv").stderr
+
+
+@pytest.mark.parametrize("summary", ["measured.ecsv", "measured.csv"])
+def test_targets_with_nothing_there_are_not_found(run, summary):
+    field = ROOT / "sample_data/field.fits"
+    Path("targets.csv").write_text("RA,DEC,Z\n20,-40,0.3\n150.093,1.668,0.41\n150.099,1.669,0.41\n")
+    assert run("measure", field, "--targets", "targets.csv", "--summary", summary).exit_code == 0
+    told = facts(run, summary, "targets.csv")
+    assert (told["n_found"], told["n_known"], told["n_matched"], told["n_excluded"]) == (1, 3, 1, 0)
+    assert facts(run, "targets.csv", summary)["n_known"] == 1
+    assert facts(run, summary, "targets.csv", "--where", "STATUS != 'detected'")["n_found"] == 0
 
 
 def test_central_galaxies_beside_the_centres_are_not_taken_for_them(run, known):

@@ -39,7 +39,8 @@ def write_match(outcome: Outcome, path: Path, title: str, z_edges: Sequence[floa
         caption = f"{bins.score.capitalize()}: {scores.n_matched:,} of {getattr(scores, f'n_{role}'):,} {role}"
         drawings.append((caption, partial(_draw_shares, [bins], overall, label, is_log)))
     caption = f"Centres: {scores.n_matched:,} pairs, {scores.n_chance:,.1f} by chance"
-    drawings.append((caption, partial(_draw_separations, outcome)))
+    if scores.n_matched or not drawings:
+        drawings.append((caption, partial(_draw_separations, outcome)))
     if np.isfinite(scores.dz_bias):
         drawings.append((f"Redshifts: {_limit_of(outcome)}", partial(_draw_redshift_offsets, outcome)))
     if found and known and np.isfinite(found.values[outcome.pairs.found] + known.values[outcome.pairs.known]).any():
