@@ -133,6 +133,21 @@ def test_measure_draws_the_targets_that_have_members(tmp_path):
     nothing = replace(with_summary(view, N=[0] * 6, RA=[np.nan] * 6), labels=np.full(5, -1))
     nothing.draw(tmp_path / "none.svg", None)
     assert "measure: 0 clusters" in (tmp_path / "none.svg").read_text()
+    assert "Sizes" not in (tmp_path / "none.svg").read_text()
+
+
+@pytest.mark.parametrize(("log_odds", "name"), [(-2.0, "(target 3, weak)"), (2.0, "(target 3)")])
+def test_a_caption_says_how_sure_the_cluster_is(log_odds, name):
+    view = with_summary(cluster_view(), TARGET=[3], LOG_ODDS=[log_odds], SIGNIFICANCE=[2.54])
+    caption = portrait(view, 0).caption.replace("\N{NO-BREAK SPACE}", " ")
+    assert name in caption and "significance 2.5" in caption
+
+
+def test_a_caption_breaks_only_between_measures():
+    sheet = portrait(with_summary(cluster_view(), P_SUBSTRUCTURE=[0.5]), 0)
+    for padding in range(0, 100, 8):
+        (text,) = page.compose("", page.Sheet("x" * padding + sheet.caption, [sheet.rows[0]])).texts
+        assert "Dressler-Shectman" in text.get_text()
 
 
 def test_a_sample_is_not_passed_off_as_the_cluster(tmp_path):

@@ -89,7 +89,7 @@ def compose(title: str, *sheets: Sheet) -> Figure:
     rows = [row for sheet in sheets for row in sheet.rows]
     inner = max(row_width([panel.width for panel in row]) for row in rows)
     heading, *captions = (
-        textwrap.wrap(printable(text), int(inner * letters))
+        textwrap.wrap(printable(text), int(inner * letters), break_on_hyphens=False)
         for text, letters in ((title, _TITLE_LETTERS), *((sheet.caption, _CAPTION_LETTERS) for sheet in sheets))
     )
     width = inner + _LEFT + _RIGHT

@@ -67,7 +67,7 @@ def of_run(view: View) -> PanelRows:
     wedge = Wedge.of(scene) if _shows_redshifts(view) else None
     if not graphs and _shows_redshifts(view) and (close_up or not wedge):
         graphs.append(in_detail(_REDSHIFTS))
-    if not graphs and not (wedge and scene.aspect > _WIDE):
+    if not graphs and view.n_clusters and not (wedge and scene.aspect > _WIDE):
         graphs.append((_SIZES, scene))
     first, *rest = _arrange(on_maps, graphs)
     if not wedge:

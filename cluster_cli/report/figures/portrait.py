@@ -37,7 +37,7 @@ def portrait(view: View, number: int) -> Sheet:
 def _measures(subject: Subject) -> str:
     count, name = int(subject["N"]), f"Cluster {subject.number}"
     if subject["TARGET"] >= 0:
-        name += f" (target {subject['TARGET']:.0f})"
+        name += f" (target {subject['TARGET']:.0f}{', weak' * (subject['LOG_ODDS'] <= 0)})"
     facts = [f"{name} at {subject['RA']:.4f}°, {subject['DEC']:+.4f}°", f"{count:,} member{'s' * (count != 1)}"]
     for column, symbol, decimals, unit in (
         ("Z", "z", 4, ""),
@@ -49,6 +49,8 @@ def _measures(subject: Subject) -> str:
             error = subject[f"{column}_ERR"]
             shown = f" ± {error:.{decimals}f}" if round(error, decimals) > 0 else ""
             facts.append(f"{symbol} = {subject[column]:.{decimals}f}{shown}{unit}")
+    if np.isfinite(subject["SIGNIFICANCE"]):
+        facts.append(f"significance {subject['SIGNIFICANCE']:.1f}")
     if np.isfinite(subject["P_SUBSTRUCTURE"]):
         facts.append(f"Dressler-Shectman p = {subject['P_SUBSTRUCTURE']:.2g}")
     # Lines break between measures, never within one.
