@@ -8,7 +8,7 @@ import numpy as np
 
 from cluster_cli.arrays import Bools, Floats, Ints
 from cluster_cli.catalog.coordinates import choose_coordinates
-from cluster_cli.catalog.positions import PositionColumns
+from cluster_cli.catalog.positions import PositionColumns, is_summary
 from cluster_cli.catalog.redshift_choice import choose_redshifts
 from cluster_cli.catalog.redshift_values import typical
 from cluster_cli.catalog.selection import Selection
@@ -95,8 +95,12 @@ def _settled(catalog: Catalog, selection: Selection) -> Selection:
                 "this lists galaxies; give the summary beside it, or choose a row a cluster with --where"
             )
         return selection.following(record, catalog.names)
-    # A summary's record tells how its galaxies were read, which says nothing of its own columns.
-    is_ours = "label_column" in record and {"RA", "DEC", "Z"} <= {*catalog.names}
+    return of_clusters(catalog, selection)
+
+
+def of_clusters(catalog: Catalog, selection: Selection) -> Selection:
+    """With the columns that are the clusters' own, where a list also has their central galaxies'."""
+    is_ours = is_summary(catalog)
     if is_ours and not (selection.ra or selection.dec):
         selection = replace(selection, ra="RA", dec="DEC")
     if selection.z or selection.cz:

@@ -118,7 +118,8 @@ def choose_columns(
 ) -> PositionColumns:
     """Decide from the headings and a sample of the rows. One of our own outputs is read as its input was."""
     catalog = selection.kept(catalog)
-    asked, selection = selection, selection.following(catalog.record, catalog.names)
+    # A summary's record tells how its galaxies were read, which says nothing of its own columns.
+    asked, selection = selection, selection.following(None if is_summary(catalog) else catalog.record, catalog.names)
     notes, readers = [*catalog.notes], {}
     coordinates = choose_coordinates(catalog, selection, notes)
     notes += coordinates.overruled(asked)
@@ -131,6 +132,12 @@ def choose_columns(
                 raise
             notes.append(str(error))
     return PositionColumns(coordinates, readers, selection, tuple(notes))
+
+
+def is_summary(catalog: Catalog) -> bool:
+    """Of one of our runs on the sky."""
+    labels = (catalog.record or {}).get("label_column")
+    return labels is not None and labels not in catalog.names and {"N", "RA", "DEC", "Z"} <= {*catalog.names}
 
 
 def unusable_notes(unusable: Mapping[str, int]) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from cluster_cli.arrays import Floats
 from cluster_cli.catalog.cells import nulls_of, parse_angles, parse_number
+from cluster_cli.catalog.cluster_lists import of_clusters
 from cluster_cli.catalog.positions import read_positions
 from cluster_cli.catalog.reading import open_catalog
 from cluster_cli.catalog.schema import Column, Columns
@@ -57,7 +58,7 @@ class Targets:
             raise UsageError(f"targets is a path or an astropy Table, not {type(source).__name__}")
         try:
             catalog = open_catalog(Path(source) if is_path else source, Selection())
-            read = read_positions(catalog, Selection(), need_redshifts=False)
+            read = read_positions(catalog, of_clusters(catalog, Selection()), need_redshifts=False)
         except ClusterError as error:
             raise ClusterError(f"--targets {source if is_path else 'table'}: {_unadvised(str(error))}") from None
         z, z_err = (read.columns.get(name, np.full(catalog.n_rows, np.nan)) for name in ("z", "z_err"))
