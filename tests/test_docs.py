@@ -7,6 +7,8 @@ from tests.reference import PAGE, reference
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# It needs no shell: any pipe, redirection or wildcard is within quotes.
+PLAIN_COMMAND = re.compile(r"""(?m)^cluster-cli ((?:[^|>$*@'"]|'[^'\n]*'|"[^"$\n]*")*?)(?: +#.*)?$""")
 
 
 def blocks(page, language):
@@ -15,7 +17,7 @@ def blocks(page, language):
 
 def examples(page):
     """The page's plain commands, if it starts from files that a clone has."""
-    lines = re.findall(r"^cluster-cli ([^|>$*@]*?)(?: +#.*)?$", blocks(page, "sh"), re.MULTILINE)
+    lines = PLAIN_COMMAND.findall(blocks(page, "sh"))
     return [shlex.split(line) for line in lines] if lines and re.search("sample_data/|tests/data/", lines[0]) else []
 
 
@@ -40,6 +42,11 @@ def test_examples_run_as_written(run, tmp_path, page):
     for words in examples(page):
         done = run(*words)
         assert done.exit_code == 0, (words, done.stderr)
+
+
+def test_every_command_of_the_walkthrough_is_run():
+    page = ROOT / "docs/walkthrough.md"
+    assert len(examples(page)) == blocks(page, "sh").count("cluster-cli ")
 
 
 def test_the_python_example_runs(run, tmp_path):
