@@ -62,7 +62,8 @@ class Analysis:
         # A method's own picture is of one whole field.
         method, tables = (f"{method} in parts", {}) if found.in_parts else (method, found.clustering.tables)
         labels, parameters = found.clustering.labels, self.record["parameters"]
-        view = View(self.request.source.name, method, found.field, labels, found.summary, tables, parameters)
+        title = "" if self.request.source == STANDARD_STREAM else self.request.source.name
+        view = View(title, method, found.field, labels, found.summary, tables, parameters)
         return replace(view, membership=found.clustering.membership, column_names=self.record["columns"])
 
     def report(self) -> Report:

@@ -138,6 +138,13 @@ def test_a_title_replaces_the_files_name(run, tmp_path, words):
         assert SAMPLE.name not in figure
 
 
+def test_a_catalog_with_no_name_gives_no_title(run, tmp_path):
+    words = "kmeans", "-", "-k", 2, "-o", "out.fits", "--overwrite", "--plot"
+    succeed(run(*words, "default.svg", input=SAMPLE.read_bytes()))
+    succeed(run(*words, "none.svg", "--title", "", input=SAMPLE.read_bytes()))
+    assert (tmp_path / "default.svg").read_bytes() == (tmp_path / "none.svg").read_bytes()
+
+
 def test_resuming_draws_a_new_title_and_a_title_needs_a_figure(run, tmp_path):
     for title in ("First", "Second"):
         succeed(run("kmeans", SAMPLE, "-k", 2, "--resume", "--plot", "figure.svg", "--title", title))
