@@ -102,7 +102,7 @@ def test_portraits_are_alike_from_a_result_and_from_its_file(run, tmp_path):
     result = cluster(table, Finder(), mag="r", colour="g-r", where="r > 15.2")
     assert result.n_repeats
     result.write("out.fits")
-    plot(result, "direct.svg", cluster=[1, 0])
+    plot(result, "direct.svg", cluster=[1, 0], title="out.fits")
     succeed(run("plot", "out.fits", "--cluster", "1,0", "-o", "later.svg"))
     direct, later = ((tmp_path / name).read_text() for name in ("direct.svg", "later.svg"))
     assert all(words in later for words in ("Membership probability", "Colour, g-r", "central", "R200c"))
