@@ -102,7 +102,7 @@ def test_portraits_are_alike_from_a_result_and_from_its_file(run, tmp_path):
     result = cluster(table, Finder(), mag="r", colour="g-r", where="r > 15.2")
     assert result.n_repeats
     result.write("out.fits")
-    plot(result, "direct.svg", cluster=[1, 0])
+    plot(result, "direct.svg", cluster=[1, 0], title="out.fits")
     succeed(run("plot", "out.fits", "--cluster", "1,0", "-o", "later.svg"))
     direct, later = ((tmp_path / name).read_text() for name in ("direct.svg", "later.svg"))
     assert all(words in later for words in ("Membership probability", "Colour, g-r", "central", "R200c"))
@@ -136,6 +136,13 @@ def test_a_title_replaces_the_files_name(run, tmp_path, words):
         figure = (tmp_path / "figure.svg").read_text()
         assert ("Costs $5" in figure) == bool(title)
         assert SAMPLE.name not in figure
+
+
+def test_a_catalog_with_no_name_gives_no_title(run, tmp_path):
+    words = "kmeans", "-", "-k", 2, "-o", "out.fits", "--overwrite", "--plot"
+    succeed(run(*words, "default.svg", input=SAMPLE.read_bytes()))
+    succeed(run(*words, "none.svg", "--title", "", input=SAMPLE.read_bytes()))
+    assert (tmp_path / "default.svg").read_bytes() == (tmp_path / "none.svg").read_bytes()
 
 
 def test_resuming_draws_a_new_title_and_a_title_needs_a_figure(run, tmp_path):
