@@ -15,6 +15,7 @@ from cluster_cli.methods.find.constants import (
     PIVOT_RICHNESS,
     RESOLVED_RICHNESS,
     SURROUNDINGS,
+    UNSEEN_HALOES,
     USUAL_DISPERSION,
     WEB_GAIN,
 )
@@ -94,7 +95,7 @@ def relearned(fit: HaloFit, volume: SurveyVolume) -> Population:
     shares = even * _FIRST_CLUMPING / _FIRST_CLUMPING.sum() + (1 - even) * clumping(fit, objects)
     lumpiness = _lumpiness(fit, objects, shares)
     claimed = Members(claims["halo"], fit.membership, fit.host_richness, claims["distance"])
-    counted = _abundance(haloes["richness"], unseen=1) / (weights.sum() + 1)
+    counted = _abundance(haloes["richness"], UNSEEN_HALOES) / (weights.sum() + 1)
     population = replace(
         old,
         nz=nz,

@@ -113,7 +113,8 @@ class HaloFit:
     def log_posterior(self) -> float:
         """The Poisson likelihood over the window, and the haloes' priors. It compares any two fits of one catalog."""
         galaxies, haloes, population = self.galaxies, self.haloes, self.population
-        density = self._as_lone * galaxies["density"] / np.where(np.isnan(galaxies["log_z"]), 1, galaxies["inverse_nz"])
+        nz = np.where(np.isnan(galaxies["log_z"]), 1, population.at(self.likely_log_z, population.nz))
+        density = self._as_lone * nz * galaxies["density"]
         members = haloes["richness"] @ haloes["coverage"] + np.sum(self.claims["outliers"] / galaxies["density"])
         expected = members + population.objects * self.window.area
         return float(np.log(density).sum() - expected + haloes["log_prior"].sum())

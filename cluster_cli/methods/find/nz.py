@@ -7,7 +7,7 @@ from cluster_cli.arrays import Floats
 _AGREEMENT = 2.5  # standard errors
 
 
-def _blurred(values: Floats, width: float) -> Floats:
+def blurred(values: Floats, width: float) -> Floats:
     """By a Gaussian of this many rows."""
     reach = min(int(5 * width) + 1, len(values) - 1)
     bell = np.exp(-0.5 * (np.arange(-reach, reach + 1) / width) ** 2) / (np.sqrt(2 * np.pi) * width)
@@ -28,12 +28,12 @@ def redshift_distributions(grid: Floats, log_z: Floats, weights: Floats, least_w
     widest = max(0.7 * (high - low) * counts.sum() ** -0.2, 1.0)  # Silverman's
     floor, ceiling, sharp = np.zeros(len(grid)), np.full(len(grid), np.inf), counts
     for width in widest / 1.5 ** np.arange(int(np.log(widest) / np.log(1.5)), -1, -1):
-        smooth = _blurred(counts, width) / np.maximum(_blurred(spanned.astype(float), width), 0.01)
+        smooth = blurred(counts, width) / np.maximum(blurred(spanned.astype(float), width), 0.01)
         # The root of a count has an error of 1/2.
         root, doubt = np.sqrt(smooth), _AGREEMENT / 2 / np.sqrt(2 * np.sqrt(np.pi) * width)
         floor, ceiling = np.maximum(floor, root - doubt), np.minimum(ceiling, root + doubt)
         sharp = np.where(floor <= ceiling, np.clip(root, floor, ceiling) ** 2, sharp)
     spread = [
-        _blurred(estimate * spanned, max(least_width / step, 0.5)) + 1 / len(grid) for estimate in (smooth, sharp)
+        blurred(estimate * spanned, max(least_width / step, 0.5)) + 1 / len(grid) for estimate in (smooth, sharp)
     ]
     return spread[0] / spread[0].sum() / step, spread[1] / spread[1].sum() / step

@@ -17,6 +17,7 @@ from cluster_cli.methods.find.constants import (
 )
 from cluster_cli.methods.find.density import HaloPrior
 from cluster_cli.methods.find.light import Light
+from cluster_cli.methods.find.nz import blurred
 from cluster_cli.methods.find.profile import Profile
 from cluster_cli.sky.cosmology import LIGHT_SPEED
 
@@ -89,7 +90,14 @@ class Population:
         return np.asarray(table[row] + (place - row) * np.diff(table, append=0)[row])
 
     def inverse_nz(self, log_z: Floats) -> Floats:
-        return 1 / self.at(np.nan_to_num(log_z, nan=self.median_log_z), self.nz)
+        """Of n(z) as blurred by a halo's width: members follow the finer peaks of photometric redshifts too."""
+        return 1 / self.at(np.nan_to_num(log_z, nan=self.median_log_z), self._blurred_nz)
+
+    @cached_property
+    def _blurred_nz(self) -> Floats:
+        width = np.hypot(self.usual_dispersion(PIVOT_RICHNESS, self.median_log_z), self.typical_error)
+        rows = max(float(width / (self.log_z_grid[1] - self.log_z_grid[0])), 0.1)
+        return blurred(self.nz, rows) / blurred(np.ones(len(self.nz)), rows)
 
     def usual(self, relation: Relation, richness: Floats | float, log_z: Floats | float) -> Floats:
         return np.asarray(np.exp(self.at(log_z, relation.table) + relation.slope * log_mass(richness)))
