@@ -34,7 +34,7 @@ COMPACT_RICHNESS = 8.0  # in a lumpy field, poorer haloes are found only if comp
 # Haloes per object and unit of ln richness are at least this over richness squared: a third of a dense survey's
 # pairs, and about a sparse survey's. Where few are significant alone, they could not be learned from a count.
 LEAST_ABUNDANCE = 0.3
-UNSEEN_HALOES = 0.5  # that a catalog may hold beyond those found. False clusters in pure noise go as this
+SELF_WEIGHT = 0.3  # of the only halo found, in the count that sets its own prior
 CLUSTER_AREA = 20.0  # square Mpc: a disc of the largest virial radius
 SMOOTH_NZ = 0.015  # in ln(1 + z): three times the hottest cluster, and the narrowest peak of a small field's n(z)
 

@@ -14,8 +14,8 @@ from cluster_cli.methods.find.constants import (
     MOST_FIRST_SCATTER,
     PIVOT_RICHNESS,
     RESOLVED_RICHNESS,
+    SELF_WEIGHT,
     SURROUNDINGS,
-    UNSEEN_HALOES,
     USUAL_DISPERSION,
     WEB_GAIN,
 )
@@ -95,7 +95,7 @@ def relearned(fit: HaloFit, volume: SurveyVolume) -> Population:
     shares = even * _FIRST_CLUMPING / _FIRST_CLUMPING.sum() + (1 - even) * clumping(fit, objects)
     lumpiness = _lumpiness(fit, objects, shares)
     claimed = Members(claims["halo"], fit.membership, fit.host_richness, claims["distance"])
-    counted = _abundance(haloes["richness"], UNSEEN_HALOES) / (weights.sum() + 1)
+    counted = _abundance(haloes["richness"], unseen=1) / (weights.sum() + 1)
     population = replace(
         old,
         nz=nz,
@@ -142,7 +142,9 @@ def _lumpiness(fit: HaloFit, objects: float, shares: Floats) -> float:
 def _abundance(richness: Floats, unseen: float) -> Floats:
     """Haloes per unit of ln richness: those found, smoothed, and `unseen` more of any richness."""
     step = LOG_RICHNESS[1]
-    counts = np.bincount(np.rint(np.log(richness) / step).astype(int), minlength=len(LOG_RICHNESS))
+    found = np.bincount(np.rint(np.log(richness) / step).astype(int), minlength=len(LOG_RICHNESS))
+    # A lone halo would vouch for itself.
+    counts = found * (1 - (1 - SELF_WEIGHT) / max(len(richness), 1))
     blur = np.exp(-0.5 * ((LOG_RICHNESS[:, None] - LOG_RICHNESS) / 0.4) ** 2)
     blur[np.log(1.5) > LOG_RICHNESS] = 0
     return np.asarray(blur / blur.sum(axis=0) @ counts / step + unseen * 0.5 * np.exp(-0.5 * LOG_RICHNESS))
