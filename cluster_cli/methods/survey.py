@@ -36,7 +36,8 @@ class Survey(ABC):
     def patches(self, most: int, among: Chooser | None = None) -> Patches:
         sample = self.sample(PATCH_SAMPLE)
         chosen = sample.take(among(sample)) if among else sample
-        return Patches.of(chosen.vectors, self.count * len(chosen.points) // len(sample.points), most)
+        count = self.count * len(chosen.points) // len(sample.points)
+        return Patches.of((chosen if count > most else sample).vectors, count, most)
 
     @abstractmethod
     def search(self, label: Labeller, margin: float) -> Clustering:

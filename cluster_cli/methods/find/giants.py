@@ -55,7 +55,7 @@ class Giants:
             index = indexed_galaxies(vectors, *redshifts(some, population.has_redshifts), population)
             claims = in_input_order(index.tree, claims_on(index, [(self.haloes, population.prior)])[0])
             outside = population.objects / (population.objects + claims["members"] + claims["outliers"])
-            # A position's far digits serve as a random number. A few members stay, so that something is left.
-            return np.asarray(vectors.sum(axis=1) * 1e7 % 1 < outside + 0.002)
+            # A position's far digits serve as a random number.
+            return np.asarray(vectors.sum(axis=1) * 1e7 % 1 < outside)
 
         return np.concatenate(map_chunks(of_run, len(field.points), _CHUNK))

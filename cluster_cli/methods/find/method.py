@@ -75,6 +75,8 @@ class Finder(SurveyMethod):
     def learn(self, survey: Survey, giants: Giants | None = None) -> Population:
         """What the clusters of a catalog have in common, giants apart."""
         patches = survey.neighbourhoods(LEARNING_GALAXIES, giants.leave if giants else None)
+        if not len(patches.points):  # Giants hold every galaxy.
+            patches = survey.sample(1)
         return learn(Tracers.of(patches, self.needs_redshifts), patches.cosmology).population
 
     @cached_property

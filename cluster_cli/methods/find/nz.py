@@ -33,7 +33,5 @@ def redshift_distributions(grid: Floats, log_z: Floats, weights: Floats, least_w
         root, doubt = np.sqrt(smooth), _AGREEMENT / 2 / np.sqrt(2 * np.sqrt(np.pi) * width)
         floor, ceiling = np.maximum(floor, root - doubt), np.minimum(ceiling, root + doubt)
         sharp = np.where(floor <= ceiling, np.clip(root, floor, ceiling) ** 2, sharp)
-    spread = [
-        blurred(estimate * spanned, max(least_width / step, 0.5)) + 1 / len(grid) for estimate in (smooth, sharp)
-    ]
+    spread = [blurred(estimate * spanned, max(least_width / step, 0.5)) + 1 / len(grid) for estimate in (smooth, sharp)]
     return spread[0] / spread[0].sum() / step, spread[1] / spread[1].sum() / step
