@@ -11,6 +11,7 @@ OVERLAP_COST = 1.5  # in log odds for each galaxy that two haloes share, so that
 # Around a halo in a wholly clumped field, and their spread in its radii. Set on simulated surveys.
 COMPANIONS, COMPANION_WIDTH = 2.8, 1.8
 SUBCLUMP_SPREAD = 1.4  # along each axis, in the two haloes' radii together: pieces of one cluster touch
+CHANCE_PAIRS = 0.07  # of haloes, that touch another in a crowded field: a rate of subclumps so low is discounted
 SUBCLUMP_SPEED = 0.003  # 900 km/s: a host that is wider in redshift is so by its errors
 
 # Light

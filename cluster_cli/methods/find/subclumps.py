@@ -5,7 +5,7 @@ import numpy as np
 from cluster_cli.arrays import Floats, Ints
 from cluster_cli.kernels.neighbours import nearest
 from cluster_cli.kernels.tree import build_tree
-from cluster_cli.methods.find.constants import SUBCLUMP_SPEED, SUBCLUMP_SPREAD
+from cluster_cli.methods.find.constants import CHANCE_PAIRS, SUBCLUMP_SPEED, SUBCLUMP_SPREAD
 from cluster_cli.methods.find.fit import HaloFit
 from cluster_cli.methods.find.records import CENTRE, vectors_of
 
@@ -19,6 +19,7 @@ def subclump_rate(fit: HaloFit) -> float:
         subclumps = np.sum(rate * contrast / (1 + rate * contrast)) + 1
         clusters = len(contrast) + 2 - subclumps
         rate = subclumps / clusters * (len(contrast) + 1) / clusters
+    rate *= subclumps / (subclumps + CHANCE_PAIRS * len(contrast))
     # In a lumpy field haloes have neighbours in any case.
     return float(rate) * (1 - fit.population.lumpiness) ** 2
 
