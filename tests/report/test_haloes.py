@@ -153,6 +153,31 @@ def test_a_galaxy_needs_a_redshift_for_a_mass_but_no_magnitude(survey, found):
     assert abs(np.median(offsets(patchy)[patchy.summary["N"] >= 5])) < 0.12
 
 
+def test_a_void_is_not_taken_for_a_change_with_redshift():
+    """A nearby volume-limited survey, whose haloes are filled alike throughout. Its far half is a quarter as dense."""
+    rng, count = np.random.default_rng(0), 6000
+    mass = np.minimum(11.4 + rng.exponential(0.48, count), 14.5)
+    z = rng.uniform(0.01**3, 0.025**3, count) ** (1 / 3)
+    ra, dec = rng.uniform(100, 220, count), np.degrees(np.arcsin(rng.uniform(0, 0.8, count)))
+    members = (1 + rng.poisson(10 ** (mass - 12.5))) * ((z < 0.02) | (rng.random(count) < 0.25))
+    halo = np.repeat(np.arange(count), members)
+    is_central = np.diff(halo, prepend=-1) > 0
+    east, north, away = rng.normal(size=(3, len(halo))) * ~is_central * 10 ** ((mass[halo] - 13) / 3)
+    central = np.minimum(-21.3 - 0.7 * (mass - 13), -18) + np.maximum(12 - mass, 0) * 3 + rng.normal(0, 0.3, count)
+    galaxies = {
+        "RA": ra[halo] + east * 0.002 / z[halo],
+        "DEC": dec[halo] + north * 0.002 / z[halo],
+        "Z": z[halo] + away * 0.0006,
+        "ABS_MAG": np.where(is_central, central[halo], rng.uniform(-20, -18, len(halo))),
+        "TRUE_LOG_M": mass[halo],
+    }
+    result = cluster(Table(galaxies)[galaxies["ABS_MAG"] < -18], FriendsOfFriends())
+    true_mass, is_far = result.catalog["TRUE_LOG_M"][result.summary["CENTRAL_ROW"]], result.summary["Z"] > 0.02
+    alike = (true_mass > 12.8) & (true_mass < 13.3)
+    near, far = (np.median(offsets(result)[alike & half]) for half in (~is_far, is_far))
+    assert far == pytest.approx(near, abs=0.08)
+
+
 def test_a_cut_out_is_weighed_by_published_relations(survey, found):
     distant = found.summary[found.summary["Z"] > 0.12]
     for row in distant[:3]:

@@ -39,9 +39,10 @@ def matched(
     return parameters, covariance
 
 
-def smooth_prior(common: float, bending: Floats) -> Floats:
-    """The covariance of a curve's offsets at even knots, which may move together and bend gently."""
-    knots = np.arange(len(bending))
-    return np.asarray(
-        common**2 + np.outer(bending, bending) * np.exp(-0.5 * (np.subtract.outer(knots, knots) / 1.2) ** 2)
-    )
+def smooth_prior(common: float, bending: Floats, places: Floats) -> Floats:
+    """The covariance of a curve's offsets at its knots, which may move together and bend gently.
+
+    `places` has a row for each knot, in units over which the curve can bend. Knots at one place move as one.
+    """
+    squares = ((places[:, None] - places) ** 2).sum(axis=-1)
+    return np.asarray(common**2 + np.outer(bending, bending) * np.exp(-0.5 * squares))

@@ -17,6 +17,7 @@ from cluster_cli.report.haloes.shells import Shells, log_redshift
 MASS_STEP = 0.06
 _MASSES = np.arange(10, 15.7, MASS_STEP)  # for h = 1
 _MASS_KNOTS, _Z_KNOTS = np.linspace(10.5, 15, 8), 6
+_BEND_MASS, _BEND_LOG_Z = 0.77, 0.1  # a relation can bend over this many dex, and evolve over this in ln(1 + z)
 _LUMINOSITY_STEP = 0.15
 _MASS_DOUBT = 0.5  # dex, by which a luminosity may belong to other haloes than the published ones
 _ANY_BAND = 0.5  # dex
@@ -81,7 +82,9 @@ def central_luminosities(light: Light, luminosity: Floats, log_z: Floats, weight
     # The few brightest are as likely to be stars, blends or wrong redshifts.
     systematic = np.diag(usual.COUNT_DOUBT**2 + (10 / (counts + 1)) ** 2)
     slopes = np.interp(_MASS_KNOTS, _MASSES, np.gradient(relation, MASS_STEP))
-    prior = smooth_prior(_ANY_BAND, np.hypot(usual.SHAPE_DOUBT, _MASS_DOUBT * slopes))
+    prior = smooth_prior(
+        _ANY_BAND, np.hypot(usual.SHAPE_DOUBT, _MASS_DOUBT * slopes), _MASS_KNOTS[:, None] / _BEND_MASS
+    )
     by_abundance = bent(matched(expected, counts, systematic, prior)[0])
     # Each part of the relation is believed as far as the volume in which it is seen is a fair one.
     cosmic = shells.cosmic_scatter(np.interp(by_abundance, edges[:-1], volumes))
@@ -143,8 +146,10 @@ class Satellites:
         typical = np.array([0, *(shares @ np.interp(shells.log_z, knots, knot) for knot in np.eye(_Z_KNOTS))])
         depth = 0 if knows_depth else min(float(shells.cosmic_scatter(shells.volumes.sum())), _UNKNOWN_DEPTH)
         prior = np.diag([usual.SHAPE_DOUBT**2, *np.zeros(_Z_KNOTS)])
+        # Only time and a change in what is seen can alter the relation. Any other trend in the counts is structure.
+        places = np.column_stack([knots / _BEND_LOG_Z, np.interp(knots, shells.log_z, thresholds) / _BEND_MASS])
         prior[1:, 1:] = smooth_prior(
-            math.hypot(usual.OCCUPATION_DOUBT, depth), np.full(_Z_KNOTS, usual.OCCUPATION_DOUBT)
+            math.hypot(usual.OCCUPATION_DOUBT, depth), np.full(_Z_KNOTS, usual.OCCUPATION_DOUBT), places
         )
         bends, covariance = matched(expected, counts, systematic, prior)
         before, after = (float(typical @ matrix @ typical) for matrix in (prior, covariance))
