@@ -129,13 +129,15 @@ def _motions(clusters: Clusters) -> Kinematics:
 
 
 def _redshift_errors(clusters: Clusters) -> Floats:
-    """Members that are really field galaxies add noise and no signal, and were chosen for agreeing with the rest."""
+    """Members that are really field galaxies add noise and no signal."""
     motions, members, chances = clusters.once(_motions), clusters.members, clusters.described.membership
     errors = motions.z_err * clumping(clusters.sky.columns["z"], clusters.sky.points, members, motions)
     if chances is None:
         return errors
     # A galaxy that a method placed by position alone has no probability.
-    return errors * (members.counts / np.maximum(members.sums(np.nan_to_num(chances[members.values], nan=1)), 1)) ** 2
+    dilution = members.counts / np.maximum(members.sums(np.nan_to_num(chances[members.values], nan=1)), 1)
+    # More than in proportion, as they were chosen for agreeing with the rest. The power is from mocks.
+    return np.asarray(errors * dilution**1.5)
 
 
 def _mpc_per_degree(clusters: Clusters) -> Floats:

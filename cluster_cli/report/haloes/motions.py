@@ -14,6 +14,7 @@ from cluster_cli.sky.sphere import separation
 _FEWEST = 10  # redshifts: with fewer, a dispersion that is low by chance would shrink its own aperture
 _WINDOW = 3.5  # dispersions: a cut at 3 would take 1.5% off, and twice that from rounded redshifts
 _ROOM_TO_GROW = 1.5
+_MARGIN = 1.001  # so that rounding does not lose the farthest member
 _STEPS = 4
 
 
@@ -35,6 +36,7 @@ def within_r200(
     """`whole` is of the `members`, which are places among the galaxies. `centres` are unit vectors.
 
     Given the `others`, all in the aperture count, since a model leaves a cluster's fastest galaxies to other haloes.
+    Those beyond the farthest member do not: there is only field there.
     """
     is_rich = (whole.n_z >= _FEWEST) & np.isfinite(whole.sigma_v) & (whole.z > 0)
     if not is_rich.any():
@@ -43,10 +45,11 @@ def within_r200(
     near = Grouped(members.values[members.spread(is_rich)], members.counts[is_rich])
     if others:
         degrees, half_lengths = aperture(_ROOM_TO_GROW * whole.sigma_v[is_rich], z, cosmology)
-        rows = others.around(centres, degrees, z, half_lengths)
+        farthest = near.sorting(_radii(galaxies, near, centres)).largest()
+        rows = others.around(centres, np.minimum(degrees, _MARGIN * farthest), z, half_lengths)
         galaxies, near = others.field, Grouped(np.concatenate(rows), np.array([*map(len, rows)]))
     assert galaxies.z is not None
-    radii = separation(galaxies.positions(galaxies.points[near.values]), near.spread(centres.T).T)
+    radii = _radii(galaxies, near, centres)
     steps = np.abs(galaxies.z[near.values] - near.spread(z))
 
     motions = Kinematics._make(values.copy() for values in whole)
@@ -59,3 +62,7 @@ def within_r200(
         for values, own in zip(motions, inner, strict=True):
             values[is_rich] = np.where(is_measured, own, values[is_rich])
     return motions
+
+
+def _radii(galaxies: SkyField, near: Grouped, centres: Floats) -> Floats:
+    return separation(galaxies.positions(galaxies.points[near.values]), near.spread(centres.T).T)
