@@ -20,7 +20,8 @@ def substructure(
     if galaxies is None:
         return chances
     degrees, half_lengths = aperture(dispersion[moving], z[moving], galaxies.field.cosmology)
-    for cluster, rows in zip(moving, galaxies.around(centres[moving], degrees, z[moving], half_lengths), strict=True):
+    within, counts = galaxies.around(centres[moving], degrees, z[moving], half_lengths)
+    for cluster, rows in zip(moving, np.split(within, counts.cumsum())[:-1], strict=True):
         near = galaxies.field.take(rows)
         errors = near.columns.get("z_err", np.full(len(rows), np.nan))
         near = near.take(~is_photometric(near.columns["z"], errors, photometric))

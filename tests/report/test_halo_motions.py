@@ -58,7 +58,8 @@ def test_cylinders_hold_what_a_brute_force_does(width):
     rng = np.random.default_rng(0)
     field = SkyField.of(rng.uniform(-width, width, 3000) % 360, rng.uniform(-width, width, 3000) / 2, rng.random(3000))
     centres, z = field.vectors[:20], field.z[:20]
-    found = Cylinders(field).around(centres, np.full(20, width / 5), z, np.full(20, 0.3))
-    for rows, centre, middle in zip(found, centres, z, strict=True):
+    found, counts = Cylinders(field).around(centres, np.full(20, width / 5), z, np.full(20, 0.3))
+    for rows, centre, middle in zip(np.split(found, counts.cumsum()[:-1]), centres, z, strict=True):
+        assert np.all(np.diff(field.z[rows]) > 0)
         radii = np.where(abs(field.z - middle) < 0.3, separation(field.vectors, centre) / (width / 5), np.inf)
         assert set(np.flatnonzero(radii < 0.99)) <= set(rows) <= set(np.flatnonzero(radii < 1.01))

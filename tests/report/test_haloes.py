@@ -10,7 +10,10 @@ from scipy.special import gamma, gammaincc
 from cluster_cli import Finder, FriendsOfFriends, cluster
 from cluster_cli.cli import cli
 from cluster_cli.errors import UsageError
+from cluster_cli.report.grouped import Grouped
+from cluster_cli.report.haloes.centrals import Candidates
 from cluster_cli.report.haloes.light import Schechter
+from cluster_cli.sky.sphere import unit_vectors
 from tests.support import ROOT
 
 SAMPLE = ROOT / "sample_data" / "survey.fits"
@@ -71,6 +74,17 @@ def test_each_group_has_one_central_and_one_mass(found):
     assert catalog["CENTRAL"][catalog["ID_CLUSTER"] == -1].all()
     np.testing.assert_allclose([summary["RA_CENTRAL"], summary["DEC_CENTRAL"]], [centrals["RA"], centrals["DEC"]])
     np.testing.assert_allclose(members["LOG_MASS"], summary["LOG_MASS"][members["ID_CLUSTER"]], rtol=1e-6)
+
+
+@pytest.mark.parametrize("degrees", [1e-5, 1])
+def test_centrality_is_the_likelihood_of_an_inverse_square_profile(degrees):
+    rng, counts = np.random.default_rng(0), np.array([150, 17, 3])
+    vectors, weights = unit_vectors(*40 + degrees * rng.standard_t(4, (2, 170))), rng.random(170)
+    found = Candidates.of(Grouped(np.arange(170), counts), vectors, np.zeros(170), np.zeros(170), weights).centrality
+    for rows in np.split(np.arange(170), counts.cumsum()[:-1]):
+        squares = np.sum((vectors[rows, None] - vectors[rows]) ** 2, axis=2)
+        exact = -np.log1p(squares / (0.3**2 * squares.mean() / 2)) @ weights[rows]
+        np.testing.assert_allclose(found[rows], exact - exact.max(), rtol=0.01, atol=0.002)
 
 
 def test_the_probability_of_the_central_is_honest(survey, found):

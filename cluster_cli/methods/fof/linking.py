@@ -81,9 +81,9 @@ class LinkingRule:
         cylinders = np.empty((len(rows), 6))
 
         def fill(start: int, stop: int) -> None:
-            some = rows[start:stop]
-            own = galaxies.take(some)
-            cylinders[start:stop] = np.column_stack([own.vectors, *self.cylinders(z.take(some), _completeness(own))])
+            rising = start + np.argsort(z[rows[start:stop]])  # Tables are read several times faster in order.
+            own = galaxies.take(some := rows[rising])
+            cylinders[rising] = np.column_stack([own.vectors, *self.cylinders(z[some], _completeness(own))])
 
         map_chunks(fill, len(rows), CHUNK)
         return cylinders

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -50,16 +51,20 @@ class Groups:
     def z(self) -> Floats:
         return np.full(len(self.weights), np.nan) if self.galaxies.z is None else self.galaxies.z
 
+    @cached_property
+    def vectors(self) -> Floats:
+        return self.galaxies.vectors
+
     @property
     def centres(self) -> Floats:
         """Unit vectors: the method's own, or else the members' mean."""
         if self.described.centres is not None:
             return self.galaxies.positions(self.described.centres)
-        return normalised(np.column_stack([self.members.sums(axis) for axis in self.galaxies.vectors.T]))
+        return normalised(np.column_stack([self.members.sums(axis) for axis in self.vectors.T]))
 
     def candidates(self, use_light: bool = True) -> Candidates:
         light = brightness(self.galaxies) if use_light else np.zeros(len(self.weights))
-        return Candidates.of(self.members, np.ascontiguousarray(self.galaxies.vectors), self.z, light, self.weights)
+        return Candidates.of(self.members, self.vectors, self.z, light, self.weights)
 
 
 @dataclass(frozen=True)
@@ -121,7 +126,7 @@ def lambda_luminosity(little_h: float) -> float:
 
 def _photometry(groups: Groups, light: Light, log_z: Floats, dex: Floats, first: Floats) -> Floats:
     """Every member is placed at its group's redshift. The brightest stands for the central."""
-    members, haloes, vectors = groups.members, light.shells.haloes, groups.galaxies.vectors
+    members, haloes, vectors = groups.members, light.shells.haloes, groups.vectors
     luminosity = dex + members.spread(light.luminosity(np.zeros(len(log_z)), log_z))
     is_lit = (luminosity > members.spread(light.limit(log_z))) & (dex < members.spread(first))
     weights = np.where(is_lit, groups.weights, 0)

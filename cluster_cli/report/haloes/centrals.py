@@ -3,14 +3,16 @@
 Each clue is the other's test. How far each is to be trusted is learned from how often they agree.
 """
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cluster_cli.arrays import Floats, Ints
-from cluster_cli.kernels.jit import kernel
+from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.report.grouped import Grouped
+
+Singles = NDArray[np.float32]
 
 _CORE = 0.3  # of a group's rms radius
 _WIDE_GAP = 0.3  # dex
@@ -34,13 +36,13 @@ class Candidates:
 
     @classmethod
     def of(cls, members: Grouped, vectors: Floats, z: Floats, brightness: Floats, weights: Floats) -> "Candidates":
-        centrality = np.empty(len(z))
-        radii2 = sum(_deviations(members, axis) ** 2 for axis in vectors.T)
-        cores2 = _CORE**2 * members.sums(np.asarray(radii2)) / members.counts + 1e-20
-        _add_centrality(vectors, weights, members.bounds, cores2, centrality)
+        offsets = np.array([axis - members.spread(members.sums(axis) / members.counts) for axis in vectors.T])
+        cores = np.sqrt(_CORE**2 * members.sums(np.sum(offsets**2, axis=0)) / members.counts + 1e-20)
+        places, by_place = (offsets / members.spread(cores)).astype(np.float32), np.zeros(len(z), np.float32)
+        _add_centrality(places, weights.astype(np.float32), members.bounds, by_place)
         # A central is nearly at rest, while a satellite's speed is drawn from the group's.
         speeds2 = _deviations(members, z) ** 2
-        centrality -= 2 * np.log1p(speeds2 / members.spread(members.sums(speeds2) / members.counts + 1e-20))
+        centrality = by_place - 2 * np.log1p(speeds2 / members.spread(members.sums(speeds2) / members.counts + 1e-20))
         # One that far outshines the rest may lie in front of them, so a wide gap says little more than a narrow one.
         fainter = -_below_best(members, _deviations(members, brightness))
         return cls(members, _below_best(members, centrality), -_WIDE_GAP * np.log1p(fainter / _WIDE_GAP))
@@ -104,16 +106,20 @@ def _chances(members: Grouped, ln_odds: Floats) -> Floats:
 
 
 @kernel
-def _add_centrality(vectors: Floats, weights: Floats, bounds: Ints, cores2: Floats, centrality: Floats) -> None:
-    """Satellites fall off as the inverse square of the radius, beyond a core."""
-    for group in range(len(cores2)):
+def _add_centrality(places: Singles, weights: Singles, bounds: Ints, centrality: Singles) -> None:
+    """Satellites fall off as the inverse square of the radius, beyond a core. `places` are in cores, a row an axis."""
+    x, y, z = places[0], places[1], places[2]
+    for group in range(len(bounds) - 1):
         start, stop = bounds[group], bounds[group + 1]
-        step = 1 + (stop - start) // _WITNESSES
-        for candidate in range(start, stop):
-            total = 0.0
-            for other in range(start, stop, step):
-                distance2 = 0.0
-                for axis in range(3):
-                    distance2 += (vectors[candidate, axis] - vectors[other, axis]) ** 2
-                total -= weights[other] * math.log1p(distance2 / cores2[group])
-            centrality[candidate] = total
+        for witness in range(start, stop, 1 + (stop - start) // _WITNESSES):
+            x0, y0, z0, weight = x[witness], y[witness], z[witness], weights[witness]
+            for candidate in range(np.uint64(start), np.uint64(stop)):
+                dx, dy, dz = x[candidate] - x0, y[candidate] - y0, z[candidate] - z0
+                centrality[candidate] -= weight * _ln(np.float32(1) + dx * dx + dy * dy + dz * dz)
+
+
+@inline
+def _ln(x: np.float32) -> np.float32:
+    """Borchardt's formula on the fourth root, good to 0.1% up to 100. Unlike a logarithm, square roots vectorise."""
+    root, one = np.sqrt(np.sqrt(x)), np.float32(1)
+    return np.float32(np.float32(24) * (root - one) / (root + one + np.float32(4) * np.sqrt(root)))

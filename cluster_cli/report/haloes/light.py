@@ -45,13 +45,14 @@ class Light:
     def of(cls, sample: SkyField, count: int, shells: Shells) -> "Light | None":
         """From a sample of `count` galaxies. None unless some have both magnitudes and redshifts."""
         assert sample.z is not None
-        light, log_z = cls(shells, "mag" in sample.columns), log_redshift(sample.z)
-        luminosity = light.luminosity(brightness(sample), log_z)
-        if not (known := np.isfinite(luminosity)).any():
+        if not len(known := np.flatnonzero(np.isfinite((dex := brightness(sample)) + sample.z))):
             return None
+        rising = known[np.argsort(sample.z[known])]  # Tables are read several times faster in order.
+        light, log_z = cls(shells, "mag" in sample.columns), log_redshift(sample.z[rising])
+        luminosity = light.luminosity(dex[rising], log_z)
         flux = luminosity - light._distance_term(log_z)
-        known &= flux >= _fence(flux[known])
-        flux, luminosity, log_z = flux[known], luminosity[known], log_z[known]
+        is_seen = flux >= _fence(flux)
+        flux, luminosity, log_z = flux[is_seen], luminosity[is_seen], log_z[is_seen]
         flux_limit, floor = np.quantile([flux, luminosity], _FAINTEST / 10, axis=1)
         light = replace(light, flux_limit=flux_limit, floor=floor)
         above, slabs = luminosity - light.limit(log_z), shells.slab_of(log_z)

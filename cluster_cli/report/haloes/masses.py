@@ -96,12 +96,13 @@ class MassModel:
     def satellites_seen(self, mass: Floats, log_z: float) -> Floats:
         return np.exp(bilinear(self.satellites.ln_mean, self.shells.log_z, self._masses, log_z, mass))
 
-    def of_lone(self, galaxies: SkyField) -> Floats:
+    def of_lone(self, galaxies: SkyField, definition: str) -> Floats:
         assert galaxies.z is not None
-        log_z, (unlit, lit) = log_redshift(galaxies.z), self._lone_masses
-        masses = np.interp(log_z, self.shells.log_z, unlit)
+        haloes, log_z, (unlit, lit) = self.shells.haloes, log_redshift(galaxies.z), self._lone_masses
+        masses = np.interp(log_z, self.shells.log_z, haloes.converted(unlit, self.shells.z, definition))
         if not self.light:
             return masses
+        lit = haloes.converted(lit, self.shells.z[:, None], definition)
         luminosity = self.light.luminosity(brightness(galaxies), log_z)
         return np.where(
             np.isnan(luminosity), masses, bilinear(lit, self.shells.log_z, _LUMINOSITIES, log_z, luminosity)

@@ -43,13 +43,13 @@ def within_r200(
         return whole
     centres, z, cosmology = centres[is_rich], whole.z[is_rich], galaxies.cosmology
     near = Grouped(members.values[members.spread(is_rich)], members.counts[is_rich])
+    radii = _radii(galaxies, near, centres)
     if others:
         degrees, half_lengths = aperture(_ROOM_TO_GROW * whole.sigma_v[is_rich], z, cosmology)
-        farthest = near.sorting(_radii(galaxies, near, centres)).largest()
-        rows = others.around(centres, np.minimum(degrees, _MARGIN * farthest), z, half_lengths)
-        galaxies, near = others.field, Grouped(np.concatenate(rows), np.array([*map(len, rows)]))
+        degrees = np.minimum(degrees, _MARGIN * np.maximum.reduceat(radii, near.bounds[:-1]))
+        galaxies, near = others.field, Grouped(*others.around(centres, degrees, z, half_lengths))
+        radii = _radii(galaxies, near, centres)
     assert galaxies.z is not None
-    radii = _radii(galaxies, near, centres)
     steps = np.abs(galaxies.z[near.values] - near.spread(z))
 
     motions = Kinematics._make(values.copy() for values in whole)
@@ -65,4 +65,4 @@ def within_r200(
 
 
 def _radii(galaxies: SkyField, near: Grouped, centres: Floats) -> Floats:
-    return separation(galaxies.positions(galaxies.points[near.values]), near.spread(centres.T).T)
+    return separation(galaxies.positions(galaxies.points.take(near.values, axis=0)), near.spread(centres.T).T)

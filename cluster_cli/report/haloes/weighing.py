@@ -96,7 +96,7 @@ class Scales:
         def weigh_lone(start: int, stop: int) -> None:
             lone = field.take(places := start + np.flatnonzero(is_central[start:stop]))
             if self.model and lone.z is not None:
-                log_mass[places] = self.model.shells.haloes.converted(self.model.of_lone(lone), lone.z, self.definition)
+                log_mass[places] = self.model.of_lone(lone, self.definition)
 
         map_chunks(weigh_lone, len(log_mass), BATCH)
         is_central[rows] = True
