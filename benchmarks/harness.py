@@ -28,7 +28,8 @@ child = subprocess.Popen(sys.argv[2:])
 signal.signal(signal.SIGALRM, lambda *_: (child.kill(), sys.exit(124)))
 signal.setitimer(signal.ITIMER_REAL, float(sys.argv[1]))  # Waiting with a timeout would poll, every 50 ms.
 status = child.wait()
-print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
+seconds, used = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
+print(seconds, used.ru_maxrss, used.ru_utime + used.ru_stime, file=sys.stderr)
 sys.exit(status)
 """
 TIMED_OUT = 124
@@ -45,6 +46,7 @@ class Timed:
     seconds: float
     result: Any = None
     peak_mb: float | None = None  # where the work was done in another process
+    cpu_seconds: float | None = None  # likewise
 
 
 @dataclass(frozen=True)
@@ -88,11 +90,11 @@ def rscript(package: str, code: str, *arguments: object) -> str:
 
 
 def command(*words: object, folder: str | Path = ".", limit: float = 3600) -> Timed:
-    """A whole command, start to exit: its output, and the peak of its largest process."""
+    """A whole command, start to exit: its output, the peak of its largest process, and the CPU time of them all."""
     watched = [sys.executable, "-c", _STOPWATCH, *map(str, (limit, *words))]
     done = subprocess.run(watched, cwd=folder, check=True, capture_output=True, text=True)
-    seconds, peak_kb = map(float, done.stderr.splitlines()[-1].split())
-    return Timed(seconds, done.stdout, peak_kb / 1024)
+    seconds, peak_kb, cpu_seconds = map(float, done.stderr.splitlines()[-1].split())
+    return Timed(seconds, done.stdout, peak_kb / 1024, cpu_seconds)
 
 
 def measure(data: Callable[[], Any], contender: Callable[[Any], Callable[[], Any]]) -> Measurement:

@@ -35,7 +35,7 @@ def compare(case: Case) -> tuple[list[str], bool]:
         case.work,
         _cell(ours),
         "; ".join(cells),
-        f"{ratio:.1f}x" if ratio else "",
+        f"{ratio:.3g}x" if ratio else "",
         target,
         remarks,
     ], not better
