@@ -1,28 +1,29 @@
-"""How kernels are compiled and cached. No other module imports numba.
+"""How kernels are compiled and cached. Only this module and `machine_code` import numba.
 
 Kernels allocate nothing: their callers pass in outputs and scratch arrays. That spares every loop the
 cost of reference counting, and NumPy's allocators are also what is slowest to compile.
 """
 
-import gc
 import pickle
 import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from typing import Any, TypeVar, cast
 
+import llvmlite
 import numba
 import numpy as np
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
-from numba.core.runtime import rtsys
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.serialize import dumps
 from numba.core.sigutils import normalize_signature
 
 from cluster_cli import progress
 from cluster_cli.kernels.cache import keep, recall
 from cluster_cli.kernels.fingerprint import fingerprint, layout
-from cluster_cli.kernels.signals import signals_postponed
+from cluster_cli.kernels.machine_code import optimising_kernels_only
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -34,30 +35,50 @@ _POLICY = {
     "no_cfunc_wrapper": True,
     "_nrt": False,
 }
-_TOOLS = sys.implementation.cache_tag, numba.__version__, np.__version__
+_TOOLS = sys.implementation.cache_tag, numba.__version__, llvmlite.__version__, np.__version__
 
 
 def kernel(function: Function) -> Function:
     """Compile a loop that Python calls, on first use, and keep it on disk."""
-    compiled = numba.njit(**_POLICY)(function)
+    compiled = _dispatcher(function)
     compiled._cache = _KernelCache(compiled)
-    compiled.compile = partial(_compile_and_sweep, compiled)
+    compiled.compile = partial(_compile_aside, compiled)
     return cast(Function, compiled)
 
 
 def inline(function: Function) -> Function:
     """Compile a step that only kernels call."""
-    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_POLICY)(function))
+    return cast(Function, _dispatcher(function, forceinline=True, no_cpython_wrapper=True))
 
 
-def _compile_and_sweep(compiled: Any, signature: Any) -> Any:
-    """The compiler leaves cycles that hold its callers' frames, and would keep every array in them alive."""
-    misses = compiled.stats.cache_misses.total()
-    with signals_postponed():  # LLVM calls back into Python, and would carry on without the code that it asked for.
-        entry_point = type(compiled).compile(compiled, signature)
-        if compiled.stats.cache_misses.total() > misses:
-            gc.collect(1)
-    return entry_point
+def _dispatcher(function: Callable[..., Any], **options: bool) -> Any:
+    compiled = numba.njit(**_POLICY, **options)(function)
+    compiled.get_call_template = partial(_call_template, compiled)
+    return compiled
+
+
+def _call_template(compiled: Any, arguments: Any, keywords: Any) -> Any:
+    """numba would compile a step afresh for every constant that it is given."""
+    plain = numba.types.unliteral
+    keywords = {name: plain(argument) for name, argument in dict(keywords).items()}
+    return type(compiled).get_call_template(compiled, tuple(map(plain, arguments)), keywords)
+
+
+def _compile_aside(compiled: Any, signature: Any) -> Any:
+    """On a thread of its own, where no signal is handled and which has none of the caller's frames.
+
+    LLVM calls back into Python, and after Ctrl-C there would carry on without the code that it asked for. And the
+    compiler leaves cycles that hold its callers' frames, which would keep every array in them alive.
+    """
+
+    def compile_here() -> Any:
+        with optimising_kernels_only(compiled.targetctx):
+            return type(compiled).compile(compiled, signature)
+
+    if global_compiler_lock.is_locked():  # by this thread, for a kernel that calls this one
+        return compile_here()
+    with ThreadPoolExecutor(1) as aside:
+        return aside.submit(compile_here).result()
 
 
 @cache
@@ -77,7 +98,6 @@ class _KernelCache(NullCache):  # type: ignore[misc]
             _announce_compiling()
             return None
         # numba would first import its whole compiler, a third of a short run. Loading needs only the runtime.
-        rtsys.initialize(context)
         return CompileResult._rebuild(context, *pickle.loads(stored))
 
     def save_overload(self, signature: Any, result: Any) -> None:

@@ -4,8 +4,6 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 
 _TERMINATED = 128 + signal.SIGTERM
 _RETRY = 0.01  # seconds, in which to leave the callback
@@ -24,19 +22,3 @@ def _resend_dropped_signal(dropped: "sys.UnraisableHookArgs") -> None:
         threading.Timer(_RETRY, os.kill, (os.getpid(), number)).start()
     else:
         sys.__unraisablehook__(dropped)
-
-
-@contextmanager
-def signals_postponed() -> Iterator[None]:
-    """Handle them after a block that is unsafe to interrupt. Only the main thread ever handles one."""
-    arrived: list[int] = []
-    try:
-        with ExitStack() as handlers:
-            for number in signal.SIGINT, signal.SIGTERM:
-                if threading.current_thread() is threading.main_thread() and callable(signal.getsignal(number)):
-                    usual = signal.signal(number, lambda number, frame: arrived.append(number))
-                    handlers.callback(signal.signal, number, usual)
-            yield
-    finally:
-        for postponed in arrived:
-            signal.raise_signal(postponed)

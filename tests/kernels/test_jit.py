@@ -88,6 +88,24 @@ except KeyboardInterrupt:
     sys.exit(130)
 """
 
+# A user's own function, compiled after ours, shares numba's versions of min and max with them.
+NEIGHBOURLY = """
+import numba
+import numpy as np
+from cluster_cli.kernels.jit import inline, kernel
+
+@inline
+def clipped(value, most):
+    return min(value, most)
+
+@kernel
+def total(values):
+    return clipped(values[0], 1) + clipped(values[1], 2) + clipped(values[2], values[0])
+
+print(total(np.array([5, 6, 7])), len(clipped.signatures))
+print(numba.njit(lambda values: np.minimum(values, min(values[0], 9)).sum())(np.array([5, 6, 4])))
+"""
+
 FINGERPRINTS = """
 import importlib, pkgutil
 from cluster_cli import kernels
@@ -128,6 +146,11 @@ def test_a_kernel_is_compiled_again_just_when_something_in_it_changes(python, tm
         path = tmp_path / f"{module}.py"
         path.write_text(path.read_text().replace(old, new))
         assert python("main.py").stdout == f"{total} {compilations}\n", new
+
+
+def test_constants_share_one_compilation_of_a_step_and_other_users_of_numba_are_left_alone(python):
+    for steps in 1, 0:  # The second run loads the kernel.
+        assert python("-c", NEIGHBOURLY).stdout == f"8 {steps}\n14\n"
 
 
 def test_every_kernel_has_the_same_fingerprint_in_every_process(python):
