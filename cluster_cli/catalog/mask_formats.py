@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cluster_cli.arrays import Floats
+from cluster_cli.arrays import Floats, Ints
 from cluster_cli.catalog.cells import nulls_of
 from cluster_cli.catalog.frames import GALACTIC, Frame
 from cluster_cli.catalog.readers.fits import FitsCatalog
@@ -19,10 +19,10 @@ from cluster_cli.catalog.readers.fits_header import read_hdus
 from cluster_cli.catalog.source import Source
 from cluster_cli.catalog.table import listed
 from cluster_cli.errors import ClusterError
-from cluster_cli.sky.mask import FINEST_ORDER, PixelMask, Runs
+from cluster_cli.sky.mask import FINEST_ORDER, NOTHING_OBSERVED, PixelMask, PixelShares, Runs, Shares
 from cluster_cli.sky.sphere import unit_vectors
 
-_UNSEEN = -1.6375e30
+_UNSEEN, _BLANK_SLACK = -1.6375e30, 1e-5  # It is written to few digits.
 _ROUNDING = 1e-3  # By which a sum of fractions may pass 1, or a resampled map fall below 0.
 _PIXEL_NAME = re.compile(r"(?i)(hpx?|healpix|i|h)?_?pix(el)?_?(id|num|\d+)?|hpx|healpix")
 _SHARE_NAME = re.compile(r"(?i)frac|mask|complete|cover|weight")
@@ -51,24 +51,37 @@ def _healpix(table: FitsCatalog) -> PixelMask:
         if "NSIDE" not in header:
             raise ClusterError("the header of a partial map must give NSIDE")
         nside = int(header["NSIDE"])
-        runs = _partial_runs(table, (named or table.names)[0], nside)
+        shares: PixelShares = Runs.joined(_partial_runs(table, (named or table.names)[0], _checked(nside)))
     else:
         name = _share_column(table.names)
         n_pixels = table.n_rows * math.prod(table.heading(name).shape)
         nside = int(header.get("NSIDE", math.isqrt(n_pixels // 12)))
         if n_pixels != 12 * nside**2:
             raise ClusterError(f"it has {n_pixels:,} values and no PIXEL column; NSIDE {nside} needs {12 * nside**2:,}")
-        runs = _full_runs(table, name)
+        shares = _FullMap(table, table.index(name))
+    return PixelMask(_checked(nside), _ordering(header), shares, _axes(header))
+
+
+def _checked(nside: int) -> int:
     if nside.bit_count() != 1 or nside > 1 << FINEST_ORDER:
         raise ClusterError(f"NSIDE must be a power of 2, up to 2^{FINEST_ORDER}, not {nside}")
-    return PixelMask(nside, _ordering(header), Runs.joined(runs), _axes(header))
+    return nside
 
 
-def _full_runs(table: FitsCatalog, name: str) -> Iterator[Runs]:
-    done = 0
-    for values in table.scan(table.index(name)):
-        yield Runs.of_pixels(done + np.arange(values.size), _shares(values, table.header))
-        done += values.size
+class _FullMap:
+    """Checked once and then left in its file, so that it takes memory only where it is looked at."""
+
+    def __init__(self, table: FitsCatalog, column: int) -> None:
+        self._table, self._column = table, column
+        if not max(shares.max() for shares in self.contents()):
+            raise ClusterError(NOTHING_OBSERVED)
+        self._values = table.stored(column, 0, table.n_rows)
+
+    def at(self, pixels: Ints) -> Shares:
+        return _shares(self._values[np.unravel_index(pixels, self._values.shape)], self._table.header)
+
+    def contents(self) -> Iterator[Shares]:
+        return (_shares(values, self._table.header) for values in self._table.scan(self._column))
 
 
 def _partial_runs(table: FitsCatalog, pixel_name: str, nside: int) -> Iterator[Runs]:
@@ -76,7 +89,7 @@ def _partial_runs(table: FitsCatalog, pixel_name: str, nside: int) -> Iterator[R
     others = [name for name in table.names if name != pixel_name]
     for rows in (slice(*piece) for piece in table.pieces()):
         pixels = np.ravel(table.column(pixel_name, rows))
-        if not np.all((pixels >= 0) & (pixels < 12 * nside**2) & (pixels % 1 == 0)):
+        if not np.all((pixels >= 0) & (pixels < 12 * nside**2) & (pixels == np.floor(pixels))):
             raise ClusterError(f"column {pixel_name} holds numbers that are no pixels at NSIDE {nside}")
         values = table.column(_share_column(others), rows) if others else np.ones(len(pixels))
         yield Runs.of_pixels(np.asarray(pixels, np.int64), _shares(values, table.header))
@@ -94,7 +107,7 @@ def _moc(table: FitsCatalog) -> PixelMask:
         orders, pixels = uniq_to_level_ipix(cells)
         starts, stops = ((pixels + end) << 2 * (FINEST_ORDER - orders) for end in (0, 1))
     values = table.column(_share_column(table.names[1:])) if table.names[1:] else np.ones(len(starts))
-    shares = _shares(values, table.header).astype(np.float32)
+    shares = _shares(values, table.header)
     runs = Runs(starts[shares > 0], stops[shares > 0], shares[shares > 0])
     return PixelMask(1 << FINEST_ORDER, "nested", Runs.joined([runs]), _axes(table.header))
 
@@ -120,19 +133,18 @@ def _share_column(names: Sequence[str]) -> str:
     return fitting[0]
 
 
-def _shares(values: NDArray[Any], header: Mapping[str, Any]) -> Floats:
-    with np.errstate(invalid="ignore"):  # Signalling NaNs.
-        shares = np.array(values, float)
-    is_blank = np.isnan(shares) | nulls_of(values)
-    for blank in {_UNSEEN, float(header.get("BAD_DATA", _UNSEEN))}:
-        is_blank |= np.isclose(shares, blank, atol=0)
-    shares[is_blank] = 0
-    if (wrong := shares[np.abs(shares - 0.5) > 0.5 + _ROUNDING]).size:
+def _shares(values: NDArray[Any], header: Mapping[str, Any]) -> Shares:
+    with np.errstate(invalid="ignore", over="ignore"):  # Signalling NaNs, and doubles that are no shares.
+        shares, is_known = np.asarray(values).astype(np.float32), ~nulls_of(values)
+        for blank in {_UNSEEN, float(header.get("BAD_DATA", _UNSEEN))}:
+            is_known = is_known & ~(np.abs(shares - blank) <= _BLANK_SLACK * abs(blank))
+        shares[~is_known | np.isnan(shares)] = 0
+    if (wrong := shares[(shares < -_ROUNDING) | (shares > 1 + _ROUNDING)]).size:
         raise ClusterError(
             f"it holds values such as {wrong[0]:g}, but a mask is the share observed, from 0 to 1; "
             "turn a map of depths, counts or flags into one that is 1 where the survey looked"
         )
-    return np.asarray(np.clip(shares, 0, 1)).ravel()
+    return shares.clip(0, 1, out=shares).ravel()
 
 
 def _ordering(header: Mapping[str, Any]) -> str:

@@ -2,8 +2,10 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import chain
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -19,6 +21,7 @@ from cluster_cli.errors import ClusterError
 from cluster_cli.sky.mask import FINEST_ORDER, PixelMask, check_covers, pixels_at
 from cluster_cli.sky.sphere import unit_vectors
 
+_CHANGED = "the file changed during the run"
 _READING = Lock()  # Threads that want the same file wait for one reading of it.
 
 
@@ -32,6 +35,9 @@ class MaskFile:
     pixels: PixelMask
 
     def __call__(self, vectors: Floats) -> Floats:
+        with suppress(OSError):  # A full map is read where it lies, which deleting it does not disturb.
+            if _version(self.path) != self.version:
+                raise ClusterError(f"{self.option} {self.path}: {_CHANGED}")
         return self.pixels(vectors)
 
     @property
@@ -43,7 +49,7 @@ class MaskFile:
         """Of what was read, for --resume."""
         pixels = self.pixels
         digest = hashlib.sha256(f"{pixels.nside} {pixels.ordering}".encode())
-        for values in (*pixels.runs, *([] if pixels.axes is None else [pixels.axes])):
+        for values in chain(pixels.shares.contents(), [] if pixels.axes is None else [pixels.axes]):
             digest.update(np.ascontiguousarray(values).data)
         return digest.hexdigest()
 
@@ -75,7 +81,7 @@ def _read(option: str, path: Path, version: tuple[int, int]) -> MaskFile:
     from cluster_cli.catalog.mask_formats import mask_in
 
     if _version(path) != version:
-        raise ClusterError("the file changed during the run")
+        raise ClusterError(_CHANGED)
     return MaskFile(option, path, version, mask_in(path) if option == "--mask" else _randoms_in(path))
 
 

@@ -18,10 +18,9 @@ def observed_shares(mask: Mask, centres: Floats, degrees: Floats) -> Floats:
     shares = np.empty(len(centres))
 
     def probe(start: int, stop: int) -> None:
-        east, north = east_north(middles := centres[start:stop, None])
-        angles = (np.radians(degrees[start:stop, None]) * _RADII)[..., None]
-        outwards = np.cos(_BEARINGS)[:, None] * north + np.sin(_BEARINGS)[:, None] * east
-        places = np.cos(angles) * middles + np.sin(angles) * outwards
+        frames = np.stack([*east_north(centres[start:stop]), centres[start:stop]], axis=1)
+        across = np.sin(angles := np.radians(degrees[start:stop, None]) * _RADII)
+        places = np.stack([across * np.sin(_BEARINGS), across * np.cos(_BEARINGS), np.cos(angles)], axis=2) @ frames
         shares[start:stop] = mask(places.reshape(-1, 3)).reshape(-1, len(_SEEDS)).mean(axis=1)
 
     map_chunks(probe, len(centres), _CIRCLES_AT_ONCE)

@@ -8,12 +8,15 @@ one by one still count on average.
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import gammainc, gammaln, hyp1f1
 
 from cluster_cli.arrays import Floats, Ints, spread_rows
 from cluster_cli.errors import ClusterError
+from cluster_cli.kernels.threads import map_chunks, thread_map
 from cluster_cli.sky.mask import FINEST_ORDER, PixelMask, Runs
 
 _FEWEST_RANDOMS = 100
@@ -27,25 +30,31 @@ _WHOLE, _EMPTY, _THINNED, _SPLIT = range(4)
 
 
 def mask_of_randoms(keys: Ints) -> PixelMask:
-    """From the nested pixel of each random at the finest order."""
-    keys = np.sort(keys)
-    keys = keys[np.diff(keys, prepend=-1) > 0]
+    """From the nested pixel of each random at the finest order, which are sorted in place."""
+    keys.sort()
+    keys = _distinct(keys)
     if len(keys) < _FEWEST_RANDOMS:
         raise ClusterError(f"{len(keys)} distinct positions are too few to show where a survey looked")
     # Nested pixels fill the sky along a curve, so a length of it is an area.
-    areas = (keys[_RUN:] - keys[:-_RUN])[spread_rows(len(keys) - _RUN, 100_000)] / _RUN
+    some = spread_rows(len(keys) - _RUN, 100_000)
+    areas = (keys[_RUN:][some] - keys[:-_RUN][some]) / _RUN
     least_area, usual_area = np.quantile(areas, [0.02, 0.5])
     coarsening = min(int(math.log(usual_area, 4)), FINEST_ORDER - _SPLITS)
-    leaves = keys >> 2 * coarsening
-    roots = np.unique(leaves >> 2 * _SPLITS)
+    leaves = np.right_shift(keys, 2 * coarsening, out=keys)
+    roots = _distinct(leaves >> 2 * _SPLITS)
     lowest, highest = 0.8 * 4**coarsening / usual_area, 4**coarsening / least_area
     model = _fitted(_counts(leaves, roots[spread_rows(len(roots), _ROOTS_AT_ONCE)]), lowest, highest)
-    parts = []
-    for start in range(0, len(roots), _ROOTS_AT_ONCE):
-        some = roots[start : start + _ROOTS_AT_ONCE]
-        shares = np.round(model.shares(_counts(leaves, some)) * _SHARE_STEPS) / _SHARE_STEPS
-        parts.append(Runs.of_pixels((some[:, None] * 4**_SPLITS + np.arange(4**_SPLITS)).ravel(), shares))
-    return PixelMask(1 << FINEST_ORDER - coarsening, "nested", Runs.joined(parts))
+
+    def runs_under(start: int, stop: int) -> Runs:
+        shares = np.round(model.shares(_counts(leaves, roots[start:stop])) * _SHARE_STEPS) / _SHARE_STEPS
+        return Runs.of_pixels((roots[start:stop, None] * 4**_SPLITS + np.arange(4**_SPLITS)).ravel(), shares)
+
+    runs = Runs.joined(map_chunks(runs_under, len(roots), _ROOTS_AT_ONCE))
+    return PixelMask(1 << FINEST_ORDER - coarsening, "nested", runs)
+
+
+def _distinct(rising: Ints) -> Ints:
+    return np.append(rising[:1], rising[1:][rising[1:] != rising[:-1]])
 
 
 def _counts(leaves: Ints, roots: Ints) -> list[Ints]:
@@ -54,8 +63,13 @@ def _counts(leaves: Ints, roots: Ints) -> list[Ints]:
     spans = np.searchsorted(leaves, np.column_stack([roots, roots + 1]) * size)
     levels = [np.concatenate([np.bincount(leaves[start:stop] % size, minlength=size) for start, stop in spans])]
     for _ in range(_SPLITS):
-        levels.insert(0, levels[0].reshape(-1, 4).sum(axis=1))
+        levels.insert(0, _in_fours(levels[0]))
     return levels
+
+
+def _in_fours(values: NDArray[Any]) -> NDArray[Any]:
+    """Each parent's sum."""
+    return np.asarray(values[::4] + values[1::4] + values[2::4] + values[3::4])
 
 
 @dataclass(frozen=True)
@@ -69,8 +83,10 @@ class _Model:
     def upward(self, counts: list[Ints]) -> tuple[float, list[Floats]]:
         """The log likelihood, and the chance of each state of each pixel if its parent is split."""
         chances: list[Floats] = []
-        of_quarters = np.full(len(counts[-1]), -np.inf)
-        for level, n in reversed(list(enumerate(counts))):
+        of_quarters = np.array([-np.inf])
+        for level in range(_SPLITS, -1, -1):
+            # Most pixels are leaves, which differ only in their counts.
+            n, pixels = (np.arange(counts[-1].max() + 1), counts[-1]) if level == _SPLITS else (counts[level], ...)
             logs = np.empty((4, len(n)))
             logs[_WHOLE], logs[_EMPTY] = -self.expected(level), np.where(n, -np.inf, 0)
             logs[_THINNED], logs[_SPLIT] = _log_thinned(n, self.expected(level)), of_quarters
@@ -78,8 +94,9 @@ class _Model:
             best = logs.max(axis=0)
             weights = np.exp(logs - best)
             total = weights.sum(axis=0)
-            chances.insert(0, weights / total)
-            of_quarters = (best + np.log(total)).reshape(-1, 4 if level else 1).sum(axis=1)
+            chances.insert(0, np.array([state[pixels] for state in weights / total]))
+            of_pixels = (best + np.log(total))[pixels]
+            of_quarters = _in_fours(of_pixels) if level else of_pixels
         return float(of_quarters.sum() + counts[0].sum() * math.log(self.density)), chances
 
     def states(self, counts: list[Ints]) -> list[Floats]:
@@ -101,7 +118,7 @@ class _Model:
         """Of each leaf."""
         shares = np.zeros(len(counts[0]))
         for level, (state, n) in enumerate(zip(self.states(counts), counts, strict=True)):
-            thinning = np.exp(_log_thinned(n + 1, self.expected(level)) - _log_thinned(n, self.expected(level)))
+            thinning = np.exp(np.diff(_log_thinned(np.arange(n.max() + 2), self.expected(level))))[n]
             shares = np.repeat(shares, 4 if level else 1) + state[_WHOLE] + state[_THINNED] * thinning
         return shares
 
@@ -117,9 +134,13 @@ def _fitted(counts: list[Ints], lowest: float, highest: float) -> _Model:
     odds = even.copy()
     odds[:-3] = [1e-9, 0.25, 1e-9, 0.75]
     models = [smooth, _Model(1.25 * smooth.density, odds)]
-    for _ in range(_ITERATIONS):
-        models = [model.improved(counts) for model in models]
-    return max(models, key=lambda model: model.upward(counts)[0])
+
+    def refined(model: _Model) -> _Model:
+        for _ in range(_ITERATIONS):
+            model = model.improved(counts)
+        return model
+
+    return max(thread_map(refined, models), key=lambda model: model.upward(counts)[0])
 
 
 def _log_thinned(counts: Ints, expected: float) -> Floats:

@@ -1,4 +1,5 @@
 import pickle
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -7,7 +8,7 @@ from astropy import units
 from astropy.coordinates import SkyCoord
 from astropy.table import Table
 
-from cluster_cli.catalog import mask_formats, masks, table
+from cluster_cli.catalog import mask_formats, masks, source, table
 from cluster_cli.catalog.masks import read_mask
 from cluster_cli.errors import ClusterError
 from cluster_cli.sky.mask import check_covers
@@ -29,6 +30,7 @@ def expected(shares, nest=True, vectors=VECTORS):
 @pytest.fixture
 def path(tmp_path, monkeypatch):
     monkeypatch.setattr(table, "_PIECE_CELLS", 4096)
+    monkeypatch.setattr(source, "_SMALL_FILE", 4096)
     return tmp_path / "mask.fits"
 
 
@@ -132,6 +134,30 @@ def test_workers_get_a_path_and_notice_a_change(path):
     healpy.write_map(path, SHARES, dtype="f8", overwrite=True)
     with pytest.raises(ClusterError, match="changed"):
         pickle.loads(message)
+
+
+def test_a_map_that_is_rewritten_in_use_is_noticed_and_one_that_is_deleted_still_serves(path):
+    healpy.write_map(path, SHARES, nest=True, dtype="f4")
+    mask = read_mask(path)
+    path.unlink()
+    assert mask(VECTORS).tolist() == expected(SHARES)
+    healpy.write_map(path, SHARES, dtype="f8")
+    mask = read_mask(path)
+    path.write_bytes(b"")
+    with pytest.raises(ClusterError, match="changed"):
+        mask(VECTORS)
+
+
+def test_a_full_map_is_not_copied(path):
+    shares = np.random.default_rng(0).random(12 * 256**2, "f4")
+    healpy.write_map(path, shares, dtype="f4")
+    read_mask(path)(VECTORS)  # for the imports
+    masks._read.cache_clear()
+    tracemalloc.start()
+    found, peak = read_mask(path)(VECTORS), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert found.tolist() == shares[healpy.vec2pix(256, *VECTORS.T)].tolist()
+    assert peak < shares.nbytes / 4
 
 
 def test_a_veto_mask_is_caught(path):
