@@ -40,7 +40,7 @@ def test_a_small_run_imports_only_what_it_needs(start):
     start("kmeans", FIELD, "-k", 3).communicate()
     modules = imported(start("kmeans", FIELD, "-k", 3, "--overwrite", python=["-X", "importtime"]))
     assert "numba" in modules
-    assert not modules & {"sklearn", "matplotlib", "dask", "astropy.cosmology", "astropy.coordinates"}
+    assert not modules & {"sklearn", "matplotlib", "dask", "astropy"}
 
 
 @pytest.mark.parametrize(("words", "files"), [([], 2), (["-o", "-", "--format", "csv"], 0)])

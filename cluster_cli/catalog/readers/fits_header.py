@@ -1,12 +1,14 @@
-"""The HDUs of a FITS file. astropy parses their cards, whose text is kept so that it can be copied untouched."""
+"""The HDUs of a FITS file. The text of their cards is kept, so that it can be copied untouched.
+
+Plain cards are read here and the rest by astropy, whose import would be a quarter of a small run.
+"""
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, BinaryIO
-
-from astropy.io.fits import Card, VerifyError
 
 from cluster_cli.catalog.source import Source
 from cluster_cli.errors import ClusterError
@@ -14,6 +16,14 @@ from cluster_cli.errors import ClusterError
 BLOCK = 2880
 RECORD_CARD = "CLRECORD"
 
+# FITS 4.0, section 4.2: a keyword, a value of one of the usual kinds, and perhaps a comment.
+_PLAIN_CARD = re.compile(
+    r"(?=.{8}= )(?P<keyword>[A-Z0-9_-]+) *= +"
+    r"(?:'(?P<text>[^']*)'|(?P<truth>[TF])|(?P<whole>[-+]?\d+)|(?P<real>[-+]?\d+\.\d*(?:E[-+]?\d+)?))"
+    r" *(?:/(?P<comment>.*))?"
+)
+_KINDS: dict[str, Callable[[str], Any]] = {"text": str.rstrip, "truth": "T".__eq__, "whole": int, "real": float}
+_COMMENTARY = ("", "COMMENT", "HISTORY")
 _STRUCTURAL = re.compile(
     r"SIMPLE|EXTEND|END|CONTINUE|XTENSION|BITPIX|NAXIS\d*|[PG]COUNT|TFIELDS|THEAP|CHECKSUM|DATASUM|LONGSTRN|"
     r"(T(TYPE|FORM|UNIT|NULL|SCAL|ZERO|DISP|DIM|BCOL|B?UCD|COMM)|UCD__|RADE|EQUI)\d+|"
@@ -85,8 +95,19 @@ def _read_cards(file: BinaryIO) -> list[str]:
 @lru_cache(4096)  # The files of a batch share most of their cards.
 def _parse(text: str) -> tuple[str, Any, str] | None:
     """The keyword, value and comment of a card that has a value."""
+    if text[:8].rstrip() in _COMMENTARY:
+        return None
+    if plain := _PLAIN_CARD.fullmatch(re.sub(r"&' *CONTINUE  '", "", text)):
+        (value,) = (read(plain[kind]) for kind, read in _KINDS.items() if plain[kind] is not None)
+        return (plain["keyword"], value, (plain["comment"] or "").strip()) if value != "" else None
+    return _parse_unusual(text)
+
+
+def _parse_unusual(text: str) -> tuple[str, Any, str] | None:
+    from astropy.io.fits import Card, VerifyError
+
     card = Card.fromstring(text)
-    if card.keyword in ("", "COMMENT", "HISTORY"):
+    if card.keyword in _COMMENTARY:
         return None
     try:
         value = card.rawvalue

@@ -1,4 +1,7 @@
-"""FITS headers as lists of cards in text: astropy formats the new, and those of an input pass through untouched."""
+"""FITS headers as lists of cards in text. Those of an input pass through untouched.
+
+Plain cards are laid out here just as astropy lays out the rest, since its import would be a quarter of a small run.
+"""
 
 import json
 import math
@@ -9,7 +12,6 @@ from functools import lru_cache
 from typing import Any, BinaryIO
 
 import numpy as np
-from astropy.io.fits import Card
 from numpy.typing import NDArray
 
 from cluster_cli.catalog.readers.fits_header import BLOCK, RECORD_CARD, is_structural
@@ -18,6 +20,9 @@ from cluster_cli.catalog.table import RECORD_KEY, Record
 Cards = list[str]
 Bytes = NDArray[np.uint8]
 CARD_LENGTH = 80
+_PLAIN_KEYWORD = re.compile(r"(?!CONTINUE|END$)[A-Z0-9_-]{1,8}")
+_LONGEST_COMMENT = 63  # that one CONTINUE card holds
+_LINE_OF_TEXT = re.compile(r".{1,66}$|.{0,66} |.{67}")  # It ends after a space, if it has one.
 
 
 def escaped(text: str) -> str:
@@ -30,11 +35,35 @@ def card(keyword: str, value: str | float, comment: str = "") -> str:
     """With CONTINUE cards where it is long."""
     if isinstance(value, str):
         value = escaped(value)
-    with warnings.catch_warnings(action="ignore"):  # Of a comment cut short, or a keyword that needs HIERARCH.
-        text = str(Card(keyword, value, comment).image)
-    if "'&'CONTINUE  ''" in text:  # astropy has split a doubled quote, which the standard forbids.
+    text = _plain_card(keyword, value, comment) or _unusual_card(keyword, value, comment)
+    if "'&'CONTINUE  ''" in text:  # A doubled quote has been split, which the standard forbids.
         return card(keyword, str(value).replace("'", r"\x27"), comment)
     return text
+
+
+def _plain_card(keyword: str, value: str | float, comment: str) -> str | None:
+    """FITS 4.0, section 4.2, in its fixed format."""
+    if keyword in ("COMMENT", "HISTORY"):
+        return "".join(f"{keyword} {line:72}" for line in re.findall(".{1,72}", str(value)))
+    if not _PLAIN_KEYWORD.fullmatch(keyword) or len(comment) > _LONGEST_COMMENT or value == "":
+        return None
+    start, end = f"{keyword:8}= ", comment and f" / {comment}"
+    if not isinstance(value, str):
+        is_plain = re.fullmatch(r"[TF]|-?\d{1,19}(\.\d+)?", text := "FT"[value] if type(value) is bool else str(value))
+        return f"{start}{text:>20.20}{end}".ljust(CARD_LENGTH)[:CARD_LENGTH] if is_plain else None
+    value = value.replace("'", "''")
+    if len(short := start + f"'{value:8}'".ljust(20)) <= CARD_LENGTH:
+        return (short + end).ljust(CARD_LENGTH)[:CARD_LENGTH]
+    *lines, last = _LINE_OF_TEXT.findall(value) + [""] * bool(comment)
+    first, *others = *(f"'{line}&'" for line in lines), f"'{last}'{end}"
+    return "".join(text.ljust(CARD_LENGTH) for text in (start + first, *(f"CONTINUE  {text}" for text in others)))
+
+
+def _unusual_card(keyword: str, value: str | float, comment: str) -> str:
+    from astropy.io.fits import Card
+
+    with warnings.catch_warnings(action="ignore"):  # Of a comment cut short, or a keyword that needs HIERARCH.
+        return str(Card(keyword, value, comment).image)
 
 
 def with_values(cards: Cards, **values: int) -> Cards:
