@@ -22,9 +22,10 @@ bench: .venv/has-peers
 accuracy: .venv/has-peers
 	$(BIN)/python -m benchmarks.accuracy $(PARTS)
 
-# Rewrites docs/commands.md from --help.
+# Rewrites docs/commands.md from --help, and the tables that come with the package.
 reference: .venv/has-dev
 	$(BIN)/python -m tests.reference
+	$(BIN)/python -m tests.shipped
 
 clean:
 	rm -rf .venv demo dist

@@ -1,6 +1,7 @@
 """Keeps compiled kernels and distance tables between runs. A damaged entry counts as a missing one.
 
 An entry is one file, named by a digest of its key and replaced whole, so processes share them without a lock.
+The default cosmology's entries come with the package, which spares a first run astropy's cosmology and colossus.
 """
 
 import os
@@ -12,16 +13,18 @@ from hashlib import sha256
 from pathlib import Path
 
 _CHECKSUM_BYTES = 4
+SHIPPED = Path(__file__).with_name("shipped")  # `make reference` rewrites it
 
 
 def recall(name: str, key: object) -> bytes | None:
     """What was kept under this name and this key, whose `repr` holds all that the content depends on."""
-    path = _entry(name, key)
-    with suppress(OSError):
-        stored = path.read_bytes()
-        content = stored[_CHECKSUM_BYTES:]
-        if stored[:_CHECKSUM_BYTES] == _checksum(path, content):
-            return content
+    entry = _entry(name, key)
+    for path in entry, SHIPPED / entry.name:
+        with suppress(OSError):
+            stored = path.read_bytes()
+            content = stored[_CHECKSUM_BYTES:]
+            if stored[:_CHECKSUM_BYTES] == _checksum(path, content):
+                return content
     return None
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from cluster_cli.kernels import cache
+from tests.shipped import compute_into
 
 
 @pytest.fixture
@@ -38,3 +39,11 @@ def test_a_folder_that_cannot_be_written_is_no_error(folder):
     folder.rmdir()
     cache.keep("table", 1, b"one")
     assert cache.recall("table", 1) is None
+
+
+def test_the_tables_that_come_with_the_package_are_current(tmp_path):
+    compute_into(tmp_path)
+    fresh, shipped = (sorted(folder.iterdir()) for folder in (tmp_path, cache.SHIPPED))
+    assert [path.name for path in fresh] == [path.name for path in shipped], "run `make reference`"
+    for paths in zip(fresh, shipped, strict=True):
+        np.testing.assert_allclose(*(np.fromfile(path, "<f8", offset=4) for path in paths), rtol=1e-6, atol=1e-6)
