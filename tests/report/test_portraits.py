@@ -8,6 +8,7 @@ from astropy import units
 from astropy.coordinates import SkyCoord
 from astropy.cosmology import Planck18
 from matplotlib import style
+from matplotlib.text import Text
 
 from cluster_cli.catalog.schema import Column, by_name
 from cluster_cli.errors import ClusterError, UsageError
@@ -45,6 +46,17 @@ def axes_of(view):
 def line(axes, label):
     (found,) = (own for own in axes.lines if own.get_label() == label)
     return found
+
+
+@pytest.mark.parametrize("halo_mpc", [0.2, 0.7, 2])
+def test_no_words_on_the_sky_cover_a_member(halo_mpc):
+    with style.context(["default", page._STYLE]):
+        sky = axes_of(with_summary(cluster_view(), R_HALO_MPC=[halo_mpc]))[0]
+        sky.figure.draw_without_rendering()
+    words = [text for text in sky.findobj(Text) if text.get_text().endswith("Mpc")]
+    members = sky.transData.transform(sky.collections[-1].get_offsets())
+    assert (len(words), len(members)) == (2, N_MEMBERS)
+    assert not any(text.get_window_extent().count_contains(members) for text in words)
 
 
 def test_lengths_and_the_central_are_true_across_ra_0():

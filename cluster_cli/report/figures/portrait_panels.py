@@ -32,6 +32,7 @@ _ABOVE: dict[str, Any] = {
     "ncols": 4,
 }
 _KEY = {**_ABOVE, "fontsize": 7.5, "handlelength": 1.3, "handletextpad": 0.3, "columnspacing": 0.8, "borderpad": 0.1}
+_IN_MARGIN = {"loc": "upper left", "borderaxespad": 0.7, "handlelength": 2}
 
 
 def sky(axes: Axes, subject: Subject) -> None:
@@ -43,8 +44,12 @@ def sky(axes: Axes, subject: Subject) -> None:
     axes.plot(0, 0, "+", color=INK, ms=7, mew=0.8, zorder=4)
     if (radius := subject["R_HALO_MPC"] / subject.mpc_per_degree) > 0:
         rim = chart.place(subject.circles(np.array([radius]))[0])
-        axes.plot(*np.vstack([rim, rim[:1]]).T, "--", color=INK, lw=0.8, zorder=3)
-        _note(axes, f"R{subject.mass_def} = {subject['R_HALO_MPC']:.2f} Mpc", (0, rim[:, 1].max()))
+        circle = axes.plot(*np.vstack([rim, rim[:1]]).T, "--", color=INK, lw=0.8, zorder=3)
+        # Its key is in the margin of the frame, where no member lies.
+        name = f"R{subject.mass_def} = {subject['R_HALO_MPC']:.2f} Mpc"
+        key = axes.legend(circle, [name], **{**_KEY, **_IN_MARGIN})
+        key.get_texts()[0].set(path_effects=HALO)
+        axes.add_artist(key)
     _scale_bar(axes, subject, half)
     axes.legend(**_KEY)
     if subject.membership is not None:
@@ -208,9 +213,5 @@ def _scale_bar(axes: Axes, subject: Subject, half: float) -> None:
     length = max(step for step in 10 ** np.floor(np.log10(most)) * np.array([1, 2, 5]) if step <= most)
     ends, height = 0.92 * half - np.array([0, length / per_degree]), -0.92 * half
     axes.plot(ends, [height, height], color=INK, lw=1.6, solid_capstyle="butt", zorder=6)
-    _note(axes, f"{length:g} {unit}", (ends.mean(), height))
-
-
-def _note(axes: Axes, text: str, above: tuple[float, float]) -> None:
-    note = axes.annotate(text, above, (0, 2), textcoords="offset points")
+    note = axes.annotate(f"{length:g} {unit}", (ends.mean(), height), (0, 2), textcoords="offset points")
     note.set(size=8, ha="center", va="bottom", path_effects=HALO, zorder=6)
