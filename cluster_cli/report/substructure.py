@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from cluster_cli.arrays import Floats, spread_rows
+from cluster_cli.arrays import Floats, Ints, spread_rows
+from cluster_cli.kernels.jit import kernel
+from cluster_cli.kernels.threads import thread_map
 from cluster_cli.report.haloes.motions import aperture
 from cluster_cli.sky.cylinders import Cylinders
 from cluster_cli.sky.precision import is_photometric
@@ -21,12 +23,16 @@ def substructure(
         return chances
     degrees, half_lengths = aperture(dispersion[moving], z[moving], galaxies.field.cosmology)
     within, counts = galaxies.around(centres[moving], degrees, z[moving], half_lengths)
-    for cluster, rows in zip(moving, np.split(within, counts.cumsum())[:-1], strict=True):
-        near = galaxies.field.take(rows)
-        errors = near.columns.get("z_err", np.full(len(rows), np.nan))
+    rows = np.split(within, counts.cumsum())
+
+    def chance_of(place: int) -> float:
+        near = galaxies.field.take(rows[place])
+        errors = near.columns.get("z_err", np.full(counts[place], np.nan))
         near = near.take(~is_photometric(near.columns["z"], errors, photometric))
         near = near.take(spread_rows(len(near.points), _MOST_GALAXIES))
-        chances[cluster] = dressler_shectman(near.vectors - centres[cluster], near.columns["z"], seed)
+        return dressler_shectman(near.vectors - centres[moving[place]], near.columns["z"], seed)
+
+    chances[moving] = thread_map(chance_of, range(len(moving)))
     return chances
 
 
@@ -36,19 +42,33 @@ def dressler_shectman(places: Floats, speeds: Floats, seed: int) -> float:
     if count < FEWEST_GALAXIES or not np.ptp(speeds):
         return np.nan
     size, squares = round(count**0.5) + 1, np.sum(places**2, axis=1)
-    neighbours = np.argpartition(squares - 2 * places @ places.T, size - 1, axis=1)[:, :size]
-    averaging = np.zeros((count, count))
-    np.put_along_axis(averaging, neighbours, 1 / size, axis=1)
+    neighbours = np.argpartition(squares - 2 * places @ places.T, size - 1, axis=1)[:, :size].copy()
     scores = (speeds - speeds.mean()) / speeds.std()
 
     def lumpiness(trials: Floats) -> Floats:
         """The sum of delta for each row, but for a constant factor."""
-        means = trials @ averaging.T
-        spreads = np.sqrt(np.maximum(trials**2 @ averaging.T - means**2, 0))
-        return np.asarray(np.sqrt(means**2 + (spreads - 1) ** 2).sum(axis=1))
+        totals, sums, squares = np.zeros((3, len(trials)))
+        _add_deltas(neighbours, trials.T.copy(), totals, sums, squares)
+        return np.asarray(totals)
 
     random, seen, as_lumpy, shuffles = np.random.default_rng(seed), lumpiness(scores[None])[0], 0, 0
     while as_lumpy < _ENOUGH_AS_LUMPY and shuffles < _MOST_SHUFFLES:
         as_lumpy += int(np.sum(lumpiness(random.permuted(np.tile(scores, (_SHUFFLES, 1)), axis=1)) >= seen))
         shuffles += _SHUFFLES
     return (as_lumpy + 1) / (shuffles + 1)
+
+
+@kernel
+def _add_deltas(neighbours: Ints, scores: Floats, totals: Floats, sums: Floats, squares: Floats) -> None:
+    """`scores` have a row for each galaxy and a column for each trial, so that the trials are summed side by side."""
+    size = neighbours.shape[1]
+    for galaxy in range(len(neighbours)):
+        for other in neighbours[galaxy]:
+            for trial in range(len(totals)):
+                sums[trial] += scores[other, trial]
+                squares[trial] += scores[other, trial] ** 2
+        for trial in range(len(totals)):
+            mean = sums[trial] / size
+            spread = np.sqrt(max(squares[trial] / size - mean**2, 0.0))
+            totals[trial] += np.sqrt(mean**2 + (spread - 1) ** 2)
+            sums[trial] = squares[trial] = 0.0
