@@ -7,6 +7,8 @@ MOST_PAIRS = 4_000_000
 # By default k-means has one start, and as many more as fit in a budget of galaxies.
 RESTART_BUDGET = 10_000
 MOST_DEFAULT_RESTARTS = 5
+# A start ends when a step gains less than this share of W, which is well within the scatter between starts.
+SETTLED = 2e-3
 
 # The values of K that are tried
 DEFAULT_K_LIMIT = {"kmeans": 1000, "mst": 1000, "gmm": 60}  # where the range ends at the latest, with no --k-max

@@ -8,8 +8,8 @@ import numpy as np
 from cluster_cli.arrays import Floats, Ints
 from cluster_cli.methods.base import Method
 from cluster_cli.methods.clustering import cluster_means
+from cluster_cli.methods.gap.constants import SETTLED
 from cluster_cli.methods.kmeans import KMeans
-from cluster_cli.methods.kmeans.constants import SETTLED
 from cluster_cli.methods.kmeans.fitting import Lloyd
 from cluster_cli.methods.kmeans.seeding import seed_centres
 from cluster_cli.sky.field import Field

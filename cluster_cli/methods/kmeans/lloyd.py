@@ -8,13 +8,12 @@ from numpy.typing import NDArray
 from cluster_cli.arrays import Floats, Index, Ints
 from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.kernels.tree import MAX_DEPTH, Tree, distance2
+from cluster_cli.methods.kmeans.descent import INERTIA, Descent, advance
 from cluster_cli.methods.kmeans.node_moments import NodeMoments, weight_of
 
 LEAF = 64  # No leaf of the tree may be larger.
 _BATCH = 63  # verdicts, as the bits of one number
 _LANES = 16  # Leaves are padded to a multiple of this, which leaves the vector loop no slow remainder.
-# A tally has a row a centre: the sum of its points' coordinates, their number, and a part of the whole inertia.
-COUNT, INERTIA = -2, -1
 NO_LABELS = np.empty(0, np.int64)
 _Rivals = NDArray[np.uint32]  # the centres that may still own a point of some node
 
@@ -35,35 +34,15 @@ def _scratch(k: int, d: int) -> _LloydScratch:
 
 
 def iterate(
-    tree: Tree,
-    moments: NodeMoments,
-    root: int,
-    centres: Floats,
-    steps: int = 0,
-    tolerance: float = 0,
-    labels: Ints = NO_LABELS,
-) -> tuple[Floats, int]:
-    """Move `centres` in place up to `steps` times, or until their squared shifts sum to at most `tolerance`.
+    tree: Tree, moments: NodeMoments, root: int, descent: Descent, steps: int = 0, labels: Ints = NO_LABELS
+) -> tuple[Floats, bool]:
+    """Take up to `steps` steps. Returns the tally of the points under `root`, and whether the descent has ended.
 
-    Returns the tally of the points under `root` at the final centres, and the number of steps taken.
     `labels`, if given, receives each point's centre in tree order.
     """
-    tally = np.empty((len(centres), len(tree.axes) + 2))
-    scratch = _scratch(*centres.shape)
-    return tally, _iterate(tree, moments, root, centres, steps, float(tolerance), tally, labels, scratch)
-
-
-@kernel
-def move_centres(centres: Floats, tally: Floats) -> float:
-    """Move each centre that has points to their mean; return the sum of squared shifts."""
-    shift = 0.0
-    for centre in range(len(centres)):
-        if tally[centre, COUNT] > 0:
-            for axis in range(centres.shape[1]):
-                mean = tally[centre, axis] / tally[centre, COUNT]
-                shift += (mean - centres[centre, axis]) * (mean - centres[centre, axis])
-                centres[centre, axis] = mean
-    return shift
+    k, d = descent.centres.shape
+    tally = np.empty((k, d + 2))
+    return tally, _iterate(tree, moments, root, descent, steps, tally, labels, _scratch(k, d))
 
 
 @inline
@@ -183,17 +162,15 @@ def _iterate(
     tree: Tree,
     moments: NodeMoments,
     root: int,
-    centres: Floats,
+    descent: Descent,
     steps: int,
-    tolerance: float,
     tally: Floats,
     labels: Ints,
     scratch: _LloydScratch,
-) -> int:
-    taken, shift = 0, np.inf
+) -> bool:
+    has_ended = False
     while True:
-        _assign(tree, moments, root, centres, tally, labels, scratch)
-        if taken == steps or shift <= tolerance:
-            return taken
-        shift = move_centres(centres, tally)
-        taken += 1
+        _assign(tree, moments, root, descent.centres, tally, labels, scratch)
+        if has_ended or not steps:
+            return has_ended
+        has_ended, steps = advance(descent, tally), steps - 1

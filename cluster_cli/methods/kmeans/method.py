@@ -12,8 +12,8 @@ from cluster_cli.methods.base import Method
 from cluster_cli.methods.checks import require_between, require_distinct
 from cluster_cli.methods.clustering import Clustering
 from cluster_cli.methods.kmeans.constants import MAX_ITERATIONS, RESTART_ROWS, RESTART_ROWS_PER_CENTRE, STILL
-from cluster_cli.methods.kmeans.fitting import KMeansFit, Lloyd, descend, descend_with_momentum
-from cluster_cli.methods.kmeans.lloyd import INERTIA
+from cluster_cli.methods.kmeans.descent import INERTIA, Descent, descend
+from cluster_cli.methods.kmeans.fitting import KMeansFit, Lloyd
 from cluster_cli.methods.survey import OVERVIEW, Tiles
 from cluster_cli.sky.field import Field
 from cluster_cli.sky.order import canonical_order, canonical_sample
@@ -35,9 +35,11 @@ class KMeans(Method):
     def fit(self, field: Field, seed: int) -> Clustering:
         order = canonical_order(field.points)
         lloyd = Lloyd(field.points, order=order)
-        sample = field.points.take(order[spread_rows(len(order), self.sample_size)], axis=0)
-        del order
-        fit = lloyd.finish(self.start(sample, seed, lloyd if len(sample) == len(field.points) else None))
+        rows = order[spread_rows(len(order), self.sample_size)]
+        sample = lloyd if len(rows) == len(order) else Lloyd(field.points.take(rows, axis=0))
+        del order, rows
+        fit = lloyd.fit(self.start(sample, seed))
+        del sample
         return self.describe(lloyd.labels(fit.centres), fit).ranked()
 
     @property
@@ -46,19 +48,18 @@ class KMeans(Method):
 
     def fit_tiles(self, tiles: Tiles, seed: int) -> Clustering:
         """Each round, every part sums its statistics and the centres are updated from them all."""
-        centres = tiles.on_sample(partial(self._start_on, seed), self.sample_size, "Restarts")
+        start = tiles.on_sample(partial(self._start_on, seed), self.sample_size, "Restarts")
         on_parts = tiles.indexed(_lloyd)
-        still = STILL * float(tiles.sample(OVERVIEW).points.var(axis=0).mean())
+        descent = Descent.starting(start, STILL * tiles.sample(OVERVIEW).points.var(axis=0).mean())
         with progress.task("Iterating") as advance:
 
             def tally_at(centres: Floats) -> Floats:
                 advance(1)
                 return np.asarray(sum(on_parts(methodcaller("tally", centres))))
 
-            centres = descend_with_momentum(tally_at, centres, still)
-            tally, taken = descend(tally_at, centres, MAX_ITERATIONS, still)
-        fit = KMeansFit(centres, float(tally[:, INERTIA].sum()), taken, taken < MAX_ITERATIONS)
-        assigned = tiles.assign(partial(_nearest, centres))
+            tally, converged = descend(tally_at, descent)
+        fit = KMeansFit(descent.centres, float(tally[:, INERTIA].sum()), converged)
+        assigned = tiles.assign(partial(_nearest, fit.centres))
         return replace(self.describe(assigned.labels, fit), fragments=assigned.fragments).ranked()
 
     @property
@@ -66,11 +67,10 @@ class KMeans(Method):
         """Of the rows on which the restarts compete."""
         return max(RESTART_ROWS, RESTART_ROWS_PER_CENTRE * self.k)
 
-    def start(self, sample: Floats, seed: int, lloyd: Lloyd | None = None) -> Floats:
-        """The centres of the best restart. `lloyd` is the sample's, if that is at hand."""
-        require_distinct(sample, self.k)
-        rng = np.random.default_rng(seed)
-        return (lloyd or Lloyd(sample)).coarsened(self.k).best_fit(self.k, rng, self.restarts, "Restarts").centres
+    def start(self, sample: Lloyd, seed: int) -> Floats:
+        """The centres of the best restart."""
+        require_distinct(sample.tree.points, self.k)
+        return sample.coarsened(self.k).best_fit(self.k, np.random.default_rng(seed), self.restarts, "Restarts").centres
 
     def describe(self, labels: Ints, fit: KMeansFit) -> Clustering:
         return Clustering(
@@ -83,7 +83,7 @@ class KMeans(Method):
         )
 
     def _start_on(self, seed: int, sample: Field) -> Floats:
-        return self.start(canonical_sample(sample).points, seed)
+        return self.start(Lloyd(canonical_sample(sample).points), seed)
 
 
 def _lloyd(field: Field) -> Lloyd:

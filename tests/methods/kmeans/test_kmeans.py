@@ -6,7 +6,7 @@ from sklearn import cluster
 from cluster_cli.errors import ClusterError
 from cluster_cli.kernels.threads import using_threads
 from cluster_cli.methods.kmeans import KMeans
-from cluster_cli.methods.kmeans.constants import SETTLED
+from cluster_cli.methods.kmeans.descent import COUNT, INERTIA, Descent, descend
 from cluster_cli.methods.kmeans.fitting import Lloyd
 from cluster_cli.methods.kmeans.seeding import seed_centres
 from cluster_cli.sky.field import TableField
@@ -21,15 +21,36 @@ def blobs(count, dimensions, seed=0):
 @pytest.mark.parametrize(
     ("count", "dimensions", "k"), [(900, 2, 7), (900, 3, 40), (900, 2, 150), (900, 20, 5), (150_000, 2, 25)]
 )
-@pytest.mark.parametrize("tolerance", [0, SETTLED])
-def test_follows_scikit_learn_from_the_same_start(count, dimensions, k, tolerance):
+def test_tallies_follow_scikit_learn_from_the_same_start(count, dimensions, k):
     points = blobs(count, dimensions)
-    expected = cluster.KMeans(k, init=points[:k], n_init=1, tol=tolerance, max_iter=40).fit(points)
+    expected = cluster.KMeans(k, init=points[:k], n_init=1, tol=0, max_iter=40).fit(points)
+    lloyd, centres = Lloyd(points), points[:k]
+    for _ in range(40):
+        tally = lloyd.tally(centres)
+        centres = tally[:, :COUNT] / tally[:, [COUNT]]
+    np.testing.assert_allclose(centres, expected.cluster_centers_, atol=1e-10)
+    assert lloyd.tally(centres)[:, INERTIA].sum() == pytest.approx(expected.inertia_, rel=1e-10)
+    assert np.array_equal(lloyd.labels(centres), expected.labels_)
+
+
+def test_momentum_reaches_a_lower_inertia_than_plain_steps_and_in_fewer():
+    points, ours, theirs = np.random.default_rng(4).random((6000, 2)), [], []
     lloyd = Lloyd(points)
-    fit = lloyd.fit(points[:k], tolerance, 40)
-    np.testing.assert_allclose(fit.centres, expected.cluster_centers_, atol=1e-10)
-    assert fit.inertia == pytest.approx(expected.inertia_, rel=1e-10)
-    assert np.array_equal(lloyd.labels(fit.centres), expected.labels_)
+    for start in points[:400].reshape(4, 100, 2):
+        plain = cluster.KMeans(100, init=start, n_init=1, tol=0).fit(points)
+        ours.append(lloyd.fit(start, max_iterations=plain.n_iter_ // 2).inertia)
+        theirs.append(plain.inertia_)
+    assert np.mean(ours) < np.mean(theirs)
+
+
+@pytest.mark.parametrize(("tolerance", "steps"), [(0, 1000), (1e-3, 1000), (0, 3)])
+def test_a_descent_in_parts_is_that_of_the_whole(tolerance, steps):
+    points = blobs(3000, 2)
+    whole, parts = Lloyd(points).fit(points[:30], tolerance, steps), [Lloyd(half) for half in np.split(points, 2)]
+    descent = Descent.starting(points[:30], 1e-22, tolerance)
+    _, converged = descend(lambda centres: sum(part.tally(centres) for part in parts), descent, steps)
+    np.testing.assert_allclose(descent.centres, whole.centres, atol=1e-10)
+    assert converged == whole.converged == (steps > 3)
 
 
 def test_starts_are_as_good_as_scikit_learns():
@@ -84,10 +105,10 @@ def test_threads_do_not_change_a_large_fit_by_a_bit():
 def test_weights_count_as_repeats():
     points, rng = blobs(700, 2), np.random.default_rng(3)
     weights = rng.integers(1, 9, len(points))
-    expected = cluster.KMeans(9, init=points[:9], n_init=1, tol=0).fit(np.repeat(points, weights, axis=0))
     fit = Lloyd(points, weights.astype(float)).fit(points[:9])
-    np.testing.assert_allclose(fit.centres, expected.cluster_centers_, atol=1e-10)
-    assert fit.inertia == pytest.approx(expected.inertia_, rel=1e-10)
+    expected = Lloyd(np.repeat(points, weights, axis=0)).fit(points[:9])
+    np.testing.assert_allclose(fit.centres, expected.centres, atol=1e-10)
+    assert fit.inertia == pytest.approx(weights @ cdist(points, fit.centres, "sqeuclidean").min(axis=1), rel=1e-10)
 
 
 def test_a_coarsened_catalog_keeps_its_mass_and_its_strays():
