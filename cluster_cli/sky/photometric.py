@@ -18,8 +18,11 @@ _CLOSE_IN_SURVEY, _CLOSE_IN_CLUSTER = 0.4, 0.6
 _DECISIVE = 3.0  # ln odds
 
 
-def looks_photometric(field: Field) -> bool:
-    """Whether most are: by their stated errors, or else because neighbours on the sky agree only loosely."""
+def looks_photometric(field: Field, padded: bool = False) -> bool:
+    """Whether most are: by their stated errors, or else because neighbours on the sky agree only loosely.
+
+    `padded` changes no answer. It shares the index in four dimensions that `find` and `fof` compile anyway.
+    """
     if not isinstance(field, SkyField) or field.z is None:
         return False
     if field.z_err is not None:
@@ -30,6 +33,7 @@ def looks_photometric(field: Field) -> bool:
     if len(z) < 2:
         return False
     z = dequantised_redshifts(*ra_dec(field.positions(points)), z)  # Rounded ones agree too well.
+    points = np.pad(points, [(0, 0), (0, 4 - points.shape[1])]) if padded else points
     if redshift_scatter(points, np.log1p(z)) * LIGHT_SPEED < _HOTTEST_CLUSTERS:
         return False
 

@@ -34,8 +34,10 @@ def test_the_scatter_is_that_of_the_errors(z_error):
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("settings", KINDS.values(), ids=KINDS)
 def test_the_kind_is_told_with_no_errors_stated(settings, seed):
-    assert not looks_photometric(mock_field(z_error=1e-4, seed=seed, **settings))
-    assert looks_photometric(mock_field(z_error=0.02, seed=seed, **settings))
+    spectra, rough = (mock_field(z_error=error, seed=seed, **settings) for error in (1e-4, 0.02))
+    for padded in (False, True):
+        assert not looks_photometric(spectra, padded)
+        assert looks_photometric(rough, padded)
 
 
 def test_rounding_hides_neither_kind():

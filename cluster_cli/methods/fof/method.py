@@ -54,8 +54,8 @@ class FriendsOfFriends(Method):
 
     def fit(self, field: Field, seed: int) -> Clustering:
         assert isinstance(field, SkyField)
-        n_total = len(field.points)
-        rule = self.calibrate(field.take(spread_rows(n_total, CALIBRATION_ROWS)), n_total, looks_photometric(field))
+        n_total, photometric = len(field.points), looks_photometric(field, padded=True)
+        rule = self.calibrate(field.take(spread_rows(n_total, CALIBRATION_ROWS)), n_total, photometric)
         return Clustering(rule.link(field), parameters=rule.parameters, notes=rule.notes).listed(self.min_members)
 
     @property
@@ -68,8 +68,8 @@ class FriendsOfFriends(Method):
 
     def fit_tiles(self, tiles: Tiles, seed: int) -> Clustering:
         """The nearest galaxies link across degrees. Rather than set the margin, those few go to every tile."""
-        sample = tiles.sample(CALIBRATION_ROWS)
-        rule = self.calibrate(sample, tiles.count, looks_photometric(tiles.neighbourhoods(PATCH_GALAXIES)))
+        sample, patches = tiles.sample(CALIBRATION_ROWS), tiles.neighbourhoods(PATCH_GALAXIES)
+        rule = self.calibrate(sample, tiles.count, looks_photometric(patches, padded=True))
         margin = float(np.quantile(rule.reach(sample), 1 - min(0.01, MOST_FAR_REACHING / tiles.count)))
         groups = tiles.link(rule.link, margin, 2, partial(rule.reaches_beyond, margin))
         return replace(groups, parameters=rule.parameters, notes=rule.notes).listed(self.min_members)
