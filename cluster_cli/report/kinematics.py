@@ -107,9 +107,9 @@ def _fit_variances(z: Floats, noise: Floats, bounds: Ints, wanted: Bools, varian
         for _ in range(_MOST_STEPS):
             score, information = _score(z, noise, start, stop, variance)
             low, high = (variance, high) if score > 0 else (low, variance)
-            # Fisher's scoring, or bisection where that would overshoot.
+            # Fisher's scoring, or bisection where that would overshoot. At the answer, the step may round to nothing.
             step = score / information
-            variance = variance + step if low < variance + step <= high else (low + min(high, 2 * variance)) / 2
+            variance = variance + step if low <= variance + step <= high else (low + min(high, 2 * variance)) / 2
             observed[cluster] = np.sqrt((stop - start - 1) / information)
             if min(abs(step), high - low) < _TOLERANCE * observed[cluster]:
                 break

@@ -92,3 +92,15 @@ def test_z_err_grows_with_subclumps_and_not_without(lumpiness, least, most):
     mock = mock_catalog(settings)
     summary = by_name(summarise(SkyField.of(mock.ra, mock.dec, mock.z), Clustering(mock.truth)).columns)
     assert least < np.mean(np.abs(summary["Z"] - mock.clusters.z) < summary["Z_ERR"]) < most
+
+
+@pytest.mark.parametrize("members", [5, 12, 40])
+def test_equal_errors_come_off_the_sample_variance_of_every_cluster(members):
+    """The fit then lands on the answer in one step, and rounding decides which way the next one points."""
+    z, error = 0.2 + np.random.default_rng(0).normal(0, 0.001, (2000, members)), 0.0003
+    rows = Grouped(np.arange(z.size), np.full(len(z), members))
+    found = kinematics(z.ravel(), np.full(z.size, error), rows, False)
+    expected = (z.var(axis=1, ddof=1) - error**2) * (LIGHT_SPEED / (1 + found.z)) ** 2
+    is_measured = np.isfinite(found.sigma_v)
+    assert is_measured.mean() > 0.9
+    np.testing.assert_allclose(found.sigma_v[is_measured] ** 2, expected[is_measured], rtol=1e-3)
