@@ -1,3 +1,4 @@
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -23,6 +24,7 @@ def small_tasks(monkeypatch):
     """Catalogs of thousands are then read, split and gathered in pieces, as those of millions are."""
     for module in (clustering, gathering, mending, sorting, survey):
         monkeypatch.setattr(module, "TASK_GALAXIES", 700)
+    monkeypatch.setattr(sorting, "_TILE_GALAXIES", 1)
 
 
 @pytest.fixture
@@ -226,6 +228,17 @@ def test_tiles_are_widened_rather_than_countless(run, catalog, small_tasks, monk
     command = "mst", catalog, "--length", "1arcmin"
     _, tiled = assert_same_in_parts(run, command, ("--tile-size", "0.001arcsec", "--jobs", 1))
     assert 4 < tiled["n_tiles"] <= 30 and "--tile-size" in " ".join(tiled["notes"])
+
+
+@pytest.mark.parametrize("size", ["0.001arcsec", "1arcmin"])
+def test_a_small_catalog_gets_few_tiles_and_its_record_repeats_the_run(run, catalog, size):
+    command = "mst", catalog, "--length", "1arcmin", "--use-z", "--where", "Z > 0", "--jobs", 1, "--json"
+    (first,) = facts_of(run(*command, "--tile-size", size, "--resume"))
+    assert 4 < first["n_tiles"] <= 64 and "over 64 of them" in " ".join(first["notes"])
+    assert facts_of(run(*command, "--tile-size", size, "--resume"))[0]["status"] == "skipped"
+    recorded = shlex.split(Table.read(first["output"]).meta["CLCMD"])[1:]
+    assert run(*recorded, "--jobs", 1, "-o", "again.fits").exit_code == 0
+    assert Path("again.fits").read_bytes() == Path(first["output"]).read_bytes()
 
 
 def test_find_on_tiles_agrees_with_one_piece(run, monkeypatch):

@@ -13,7 +13,7 @@ from cluster_cli.methods.line_of_sight import canonical_scale, with_scale
 from cluster_cli.parts.tiles.gathering import gather
 from cluster_cli.parts.tiles.healpix import order_for
 from cluster_cli.parts.tiles.mending import mended
-from cluster_cli.parts.tiles.sorting import MOST_TILES, read_pieces, sort_onto_sky
+from cluster_cli.parts.tiles.sorting import most_tiles, read_pieces, sort_onto_sky
 from cluster_cli.parts.tiles.store import TASK_GALAXIES
 from cluster_cli.parts.tiles.weighing import weigh_tiles
 from cluster_cli.parts.whole import Clustered, adds_line_of_sight
@@ -46,7 +46,8 @@ def cluster_tiles(
         reading = reading.without_repeats(repeats.count if repeats else 0)
         reading = replace(reading, notes=reading.notes + notes)
     if min(tile.order for tile in survey.tiles) < order:
-        note = f"Tiles are wider than --tile-size, which would make over {MOST_TILES:,} of them."
+        most, count = most_tiles(survey.count), survey.count
+        note = f"Tiles are wider than --tile-size, which would make over {most:,} of them for {count:,} galaxies."
         reading = replace(reading, notes=(*reading.notes, note))
 
     on_sky, scale = survey.store, None

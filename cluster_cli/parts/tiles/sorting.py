@@ -28,6 +28,8 @@ from cluster_cli.sky.projection import Projection, exact_sum, mean_direction, se
 from cluster_cli.sky.sphere import unit_vectors
 
 MOST_TILES = 1000  # that --tile-size makes; the crowded ones are then split
+_ALWAYS_ALLOWED = 64  # so that a small catalog can rehearse a large one's run
+_TILE_GALAXIES = 1000  # With fewer, a tile costs more than its galaxies do.
 _READ_IN_PIECES = ("fits", "npy", "parquet")
 
 
@@ -50,6 +52,10 @@ class Piece:
             covering(keys, order, MOST_TILES),
             int(np.count_nonzero(np.isnan(fields["z"]))) if "z" in fields else len(keys),
         )
+
+
+def most_tiles(n_galaxies: int) -> int:
+    return min(max(n_galaxies // _TILE_GALAXIES, _ALWAYS_ALLOWED), MOST_TILES)
 
 
 def read_pieces(
@@ -82,7 +88,7 @@ def sort_onto_sky(pieces: Sequence[Piece], selection: Selection, folder: Path, w
     projection = Projection.around(centre, np.concatenate(samples), min(cosines))
 
     orders, keys = zip(*(piece.cover for piece in pieces), strict=True)
-    tile_order, corners = covering(np.concatenate(keys), min(orders), MOST_TILES)
+    tile_order, corners = covering(np.concatenate(keys), min(orders), most_tiles(galaxies.count))
     overview = skimmed(galaxies, spread_rows(galaxies.count, OVERVIEW), workers).in_row_order()
     seen, most = np.sort(overview["key"]), TASK_GALAXIES * len(overview) / galaxies.count
     pixels = pixels_of(corners, tile_order).tolist()
