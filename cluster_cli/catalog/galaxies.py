@@ -63,8 +63,8 @@ def place_on_sky(
     projection: Projection,
     selection: Selection,
 ) -> SkyField:
-    """The galaxies of a whole catalog, of a group or of a tile."""
-    points = projection.project(vectors)
+    """The galaxies of a whole catalog, of a group or of a tile. The `vectors` are used up."""
+    points = projection.project(vectors, overwrite=True)
     return SkyField(points, projection, selection.cosmology, selection.window, rows=rows, columns=columns)
 
 

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from cluster_cli.arrays import Floats
 from cluster_cli.catalog.cells import as_text, joined, nulls_of, parse_numbers
 from cluster_cli.catalog.schema import Columns
 from cluster_cli.errors import ClusterError
+from cluster_cli.kernels.threads import thread_map
 
 Record = Mapping[str, Any]
 RECORD_KEY = "cluster_cli"  # Where a table's metadata holds the run's record, as JSON.
@@ -126,11 +128,19 @@ class Catalog(ABC):
         if not heading.is_scalar or heading.dtype.kind not in "biufSU":
             raise ClusterError(f"column {heading.name} does not hold one number a row")
         numbers, done = np.empty(len(range(self.n_rows)[rows])), 0
-        with np.errstate(invalid="ignore"):  # Signalling NaNs, which some writers use as nulls.
-            for values in self.parts(name, rows):
+        parts, reading = self.parts(name, rows), Lock()
+
+        def convert_next(_: object) -> None:
+            nonlocal done
+            with reading:  # A reader serves one thread at a time, and is quickest in order.
+                if (values := next(parts, None)) is None:  # Another thread has met an error.
+                    return
                 part, done = numbers[done : done + len(values)], done + len(values)
+            with np.errstate(invalid="ignore"):  # Signalling NaNs, which some writers use as nulls.
                 part[:] = parse_numbers(np.asarray(as_text(values))) if heading.is_text else np.asarray(values)
-                part[nulls_of(values)] = np.nan
+            part[nulls_of(values)] = np.nan
+
+        thread_map(convert_next, [*self.pieces(*rows.indices(self.n_rows)[:2])])
         return numbers
 
     def parts(self, name: str, rows: slice) -> Iterator[NDArray[Any]]:

@@ -15,7 +15,7 @@ from cluster_cli.report.grouped import Grouped
 from cluster_cli.report.kinematics import Kinematics, clumping, kinematics
 from cluster_cli.sky.circles import observed_shares
 from cluster_cli.sky.field import Field, SkyField
-from cluster_cli.sky.gaps import Gaps
+from cluster_cli.sky.outline import Outline
 from cluster_cli.sky.sphere import arc, east_north, ra_dec
 
 Value = TypeVar("Value")
@@ -31,8 +31,7 @@ class Clusters:
     members: Grouped  # places in `galaxies`
     ids: Ints
     centres: Floats  # unit vectors, or the points of a plain table
-    margins: Floats  # degrees from each centre to the edge of the field
-    gaps: Gaps | None
+    outline: Outline | None  # on the sky
     photometric: bool  # whether the redshifts that state no error are
     described: Clustering  # the method's own word on these clusters
     separations: Floats  # of all the galaxies; the members' are filled in by measuring R50
@@ -154,10 +153,10 @@ def _degenerate(clusters: Clusters) -> Bools:
 
 
 def _coverage(clusters: Clusters) -> Floats:
-    sky, gaps, centres, radii = clusters.sky, clusters.gaps, clusters.centres, clusters["R_MAX"]
+    sky, centres, radii = clusters.sky, clusters.centres, clusters["R_MAX"]
     if sky.mask is not None:
         return observed_shares(sky.mask, centres, radii)
-    if gaps is None:
+    if not (clusters.outline and (gaps := clusters.outline.gaps)):
         return np.full(len(centres), np.nan)
     coverage, is_near = np.ones(len(centres)), gaps.are_near(centres, radii)
     # Gaps are only as sharp as the spacing of a sample. As far as the members lie in one, it is none.
@@ -168,8 +167,8 @@ def _coverage(clusters: Clusters) -> Floats:
 
 
 def _reaches_edge(clusters: Clusters) -> Bools:
-    # The outermost galaxies are themselves on the outline, give or take rounding.
-    return np.asarray((clusters.margins <= clusters["R_MAX"] + 1e-9) | (clusters["COVERAGE"] < WHOLE_COVERAGE))
+    is_cut = cast(Outline, clusters.outline).cuts(clusters.centres, clusters["R_MAX"])
+    return np.asarray(is_cut | (clusters["COVERAGE"] < WHOLE_COVERAGE))
 
 
 MEASURES: dict[str, Measure] = {

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from cluster_cli.arrays import Floats
 from cluster_cli.catalog.schema import Column, Columns, by_name
-from cluster_cli.kernels.threads import thread_map
+from cluster_cli.kernels.threads import map_chunks, thread_map
 from cluster_cli.methods.clustering import Clustering, cluster_means
 from cluster_cli.report.grouped import Grouped
 from cluster_cli.report.measures import BATCH, MEASURES, Clusters
@@ -31,13 +31,12 @@ def summarise(
     """`photometric` and `outline` are the whole survey's, where `field` is only a part of it."""
     labels, n_clusters, given = clustering.labels, clustering.n_labels, clustering.centres
     members, separations = Grouped.rows_of(labels, n_clusters), np.full(len(labels), np.nan)
-    extra, gaps = [column for column in clustering.cluster_columns if column.name not in MEASURES], None
+    extra = [column for column in clustering.cluster_columns if column.name not in MEASURES]
     if isinstance(field, SkyField):
-        centres = normalised(cluster_means(field.vectors, labels)) if given is None else field.positions(given)
+        centres = _mean_directions(field, members) if given is None else field.positions(given)
         outline = outline or outline_for(clustering, field, len(labels), len(members.values))
-        margins, gaps = outline.margins(centres), outline.gaps
     else:
-        centres, margins = cluster_means(field.points, labels) if given is None else given, np.full(n_clusters, np.inf)
+        centres = cluster_means(field.points, labels) if given is None else given
         extra += [
             Column(f"CENTRE_{name}", column, description="The centre, in this column's own unit")
             for name, column in zip(field.names, field.positions(centres).T, strict=True)
@@ -47,7 +46,7 @@ def summarise(
         """A few clusters at a time, so that temporaries stay small and threads can share the work."""
         ids, described = np.arange(batch.start, batch.stop), clustering.described_by(batch)
         own = members.of_clusters(batch)
-        some = Clusters(field, own, ids, centres[batch], margins[batch], gaps, photometric, described, separations)
+        some = Clusters(field, own, ids, centres[batch], outline, photometric, described, separations)
         if Z_SPREAD in field.columns:  # The median of rounded redshifts would lie on their grid, with no error.
             spread = replace(some, galaxies=field.with_columns(z=field.columns[Z_SPREAD]), _known={})
             some = replace(some, _known={MEASURES[name].of: spread[name] for name in ("Z", "Z_ERR")})
@@ -61,6 +60,24 @@ def summarise(
             values = np.broadcast_to(measure.blank, n_clusters)
         columns.append(measure.column(name, values, field.is_sky))
     return Summary(_with_carried([*columns, *extra], clustering.carried), separations)
+
+
+def _mean_directions(field: SkyField, members: Grouped) -> Floats:
+    """A batch at a time, since the vectors of all the galaxies would take more memory than their points."""
+
+    def of_batch(batch: slice) -> Floats:
+        own = members.of_clusters(batch)
+
+        def add(start: int, stop: int) -> Floats:
+            piece = own.between(start, stop)
+            vectors = field.positions(field.points.take(piece.values, axis=0))
+            owners = piece.spread(np.arange(len(own.counts)))
+            return np.array([np.bincount(owners, axis, len(own.counts)) for axis in vectors.T])
+
+        return sum(map_chunks(add, len(own.values), BATCH), np.zeros((3, len(own.counts))))
+
+    sums = np.hstack(thread_map(of_batch, members.batches(BATCH)))
+    return normalised(np.column_stack([*sums / np.maximum(members.counts, 1)]))
 
 
 def _with_carried(ours: Columns, carried: Columns) -> Columns:

@@ -82,8 +82,9 @@ class Projection:
     def dimensions(self) -> int:
         return 2 if self.flat else 3
 
-    def project(self, vectors: Floats) -> Floats:
-        points = np.empty((len(vectors), self.dimensions))
+    def project(self, vectors: Floats, overwrite: bool = False) -> Floats:
+        """With `overwrite`, the points may take the place of the vectors."""
+        points = vectors if overwrite and not self.flat else np.empty((len(vectors), self.dimensions))
 
         def convert(start: int, stop: int) -> None:
             # Not a matrix product, whose rounding depends on a row's place in the array.

@@ -45,7 +45,7 @@ class Store:
         if as_listed:
             fields |= {name.removeprefix(LISTED): values for name, values in fields.items() if name.startswith(LISTED)}
         columns = {name: np.ascontiguousarray(fields[name]) for name in COLUMNS if name in fields}
-        vectors = np.ascontiguousarray(fields["vector"])
+        vectors = np.array(fields["vector"], order="C")
         field = place_on_sky(vectors, records["row"], columns, self.projection, self.selection)
         return with_line_of_sight(field, self.line_of_sight_scale) if self.line_of_sight_scale else field
 
