@@ -4,15 +4,16 @@ Nodes are numbered depth first, so a node's first child is `node + 1`, its secon
 and a walk needs no stack: step to `node + 1` to look inside, or to `skip[node]` to pass the subtree by.
 """
 
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from cluster_cli.arrays import Floats, Index, Ints
 from cluster_cli.kernels.jit import inline, kernel
-from cluster_cli.kernels.threads import thread_map
+from cluster_cli.kernels.threads import map_chunks, thread_map
 
-# Above this many points the top of the tree is built first, and its leaves are then grown side by side.
+# Above this many points the top of the tree is built a level at a time, and its leaves are then grown side by side.
 _BRANCH_POINTS = 1 << 17
 # Each of those two stages cuts by count rather than by position before it gets this deep.
 _STAGE_DEPTH = 160
@@ -30,6 +31,15 @@ class Tree(NamedTuple):
     axes: tuple[int, ...]  # range(d). Its length is part of its type, so loops to `len(axes)` unroll
 
 
+class _Cell(NamedTuple):
+    """A node that is yet to be split."""
+
+    start: int
+    stop: int
+    depth: int
+    box: Floats | float  # its low and high corners; at depth 0 they are found afresh
+
+
 def build_tree(points: Floats, leaf_size: int = 32, overwrite: bool = False) -> Tree:
     """Index one or more finite points. No leaf exceeds `leaf_size`, even among repeated positions.
 
@@ -39,20 +49,33 @@ def build_tree(points: Floats, leaf_size: int = 32, overwrite: bool = False) -> 
     order = np.arange(len(points))
     axes = tuple(range(points.shape[1]))
 
-    def grow(span: Ints, largest: int) -> Ints:
-        # Room for the most lopsided tree; pages that are never reached cost nothing.
-        spans = np.empty((2 * (span[1] - span[0]), 2), np.int64)
-        spans[0] = span
-        pending, cells = np.empty((MAX_DEPTH, 3), np.int64), np.empty((MAX_DEPTH, 2, len(axes)))
-        return spans[: _split(points, order, spans, pending, cells, largest, axes)]
+    def grow(cell: _Cell, largest: int, most_nodes: int) -> tuple[Ints, list[_Cell]]:
+        """The spans of some nodes from this cell down, and the cells that are then left to split."""
+        spans = np.empty((most_nodes, 2), np.int64)
+        pending, boxes = np.empty((MAX_DEPTH, 3), np.int64), np.empty((MAX_DEPTH, 2, len(axes)))
+        pending[0], boxes[0] = cell[:3], cell.box
+        count, left = _split(points, order, spans, pending, boxes, largest, axes)
+        return spans[:count], [_Cell._make([*pending[i].tolist(), boxes[i].copy()]) for i in range(left)]
 
-    spans = grow(np.array([0, len(points)]), max(leaf_size, _BRANCH_POINTS))
-    has_children = np.append(spans[1:, 0] == spans[:-1, 0], False)
-    parts = thread_map(lambda i: spans[i : i + 1] if has_children[i] else grow(spans[i], leaf_size), range(len(spans)))
-    start, stop = np.ascontiguousarray(np.concatenate(parts).T)
+    def grow_branch(cell: _Cell) -> Ints:
+        # Room for the most lopsided tree; pages that are never reached cost nothing.
+        return grow(cell._replace(depth=0), leaf_size, 2 * (cell.stop - cell.start))[0]
+
+    largest, trunk, branches = max(leaf_size, _BRANCH_POINTS), [], []
+    level = [_Cell(0, len(points), 0, 0.0)]
+    while level:
+        branches += [cell for cell in level if cell.stop - cell.start <= largest]
+        halved = thread_map(lambda cell: grow(cell, largest, 1), [c for c in level if c.stop - c.start > largest])
+        trunk += [span for span, _ in halved]
+        level = [cell for _, halves in halved for cell in halves]
+    parts = sorted(trunk + thread_map(grow_branch, branches), key=lambda spans: (spans[0, 0], -spans[0, 1]))
+    start, stop = (np.concatenate([spans[:, end] for spans in parts]) for end in range(2))
     low, high = np.empty((2, len(start), len(axes)))
     tree = Tree(points, order, start, stop, np.empty_like(start), low, high, axes)
-    _enclose(tree)
+    runs = list(pairwise(accumulate(map(len, parts), initial=0)))
+    thread_map(lambda run: _enclose(tree, *run), [(first, end) for first, end in runs if end > first + 1])
+    for first, _ in reversed(runs):
+        _enclose(tree, first, first + 1)
     return tree
 
 
@@ -63,7 +86,11 @@ def leaves(tree: Tree) -> Ints:
 def in_input_order(tree: Tree, values: np.ndarray) -> np.ndarray:
     """Per-point values, from the tree's order back to the input's."""
     restored = np.empty_like(values)
-    restored[tree.order] = values
+
+    def restore(start: int, stop: int) -> None:
+        restored[tree.order[start:stop]] = values[start:stop]
+
+    map_chunks(restore, len(restored), _BRANCH_POINTS)
     return restored
 
 
@@ -132,22 +159,25 @@ def _split(
     order: Ints,
     spans: Ints,
     pending: Ints,
-    cells: Floats,
+    boxes: Floats,
     largest: int,
     axes: tuple[int, ...],
-) -> int:
-    """Split the rows `spans[0]` into nodes of at most `largest` points, listed in `spans`; return their count."""
-    pending[0, 0], pending[0, 1], pending[0, 2] = spans[0, 0], spans[0, 1], 0
-    _bound(points, spans[0, 0], spans[0, 1], cells[0, 0], cells[0, 1], axes)
+) -> tuple[int, int]:
+    """Split the first `pending` cell into nodes of at most `largest` points, or until they fill `spans`.
+
+    Return their count, and that of the cells still pending.
+    """
+    if pending[0, 2] == 0:
+        _bound(points, pending[0, 0], pending[0, 1], boxes[0, 0], boxes[0, 1], axes)
     count, top = 0, 0
-    while top >= 0:
+    while top >= 0 and count < len(spans):
         start, stop, depth = pending[top, 0], pending[top, 1], pending[top, 2]
         spans[count, 0], spans[count, 1] = start, stop
         count += 1
         if stop - start <= largest:
             top -= 1
             continue
-        low, high = cells[top, 0], cells[top, 1]
+        low, high = boxes[top, 0], boxes[top, 1]
         for _ in range(2):
             axis = 0
             for other in range(len(axes)):
@@ -161,20 +191,20 @@ def _split(
         else:
             middle = (start + stop) // 2  # The points coincide, or span hundreds of orders of magnitude.
         for other in range(len(axes)):
-            cells[top + 1, 0, other], cells[top + 1, 1, other] = low[other], high[other]
-        low[axis] = cells[top + 1, 1, axis] = cut
+            boxes[top + 1, 0, other], boxes[top + 1, 1, other] = low[other], high[other]
+        low[axis] = boxes[top + 1, 1, axis] = cut
         pending[top, 0] = pending[top + 1, 1] = middle
         pending[top + 1, 0] = start
         pending[top, 2] = pending[top + 1, 2] = depth + 1
         top += 1
-    return count
+    return count, top + 1
 
 
 @kernel
-def _enclose(tree: Tree) -> None:
-    """Fill in `skip` and the boxes, children before parents."""
+def _enclose(tree: Tree, first_node: int, end_node: int) -> None:
+    """Fill in `skip` and the boxes for a run of nodes, children before parents."""
     last = len(tree.start) - 1
-    for node in range(last, -1, -1):
+    for node in range(end_node - 1, first_node - 1, -1):
         if node == last or tree.start[node + 1] != tree.start[node]:
             tree.skip[node] = node + 1
             _bound(tree.points, tree.start[node], tree.stop[node], tree.low[node], tree.high[node], tree.axes)

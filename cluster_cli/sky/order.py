@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from cluster_cli.arrays import Floats, Ints, spread_rows
+from cluster_cli.kernels.threads import map_chunks
 from cluster_cli.kernels.tree import Tree, build_tree
 from cluster_cli.sky.field import SkyField, TableField
 
@@ -57,5 +58,12 @@ def canonical_sample(field: AnyField, most: int | None = None) -> AnyField:
 
 def canonical_tree(points: Floats, order: Ints, leaf_size: int) -> Tree:
     """An index whose sums round alike for any order of the rows, given their `canonical_order`."""
-    tree = build_tree(points.take(order, axis=0), leaf_size, overwrite=True)
-    return tree._replace(order=order.take(tree.order))
+    tree = build_tree(_taken(points, order), leaf_size, overwrite=True)
+    return tree._replace(order=_taken(order, tree.order))
+
+
+def _taken(values: np.ndarray, rows: Ints) -> np.ndarray:
+    """`values[rows]`, on all threads."""
+    taken = np.empty((len(rows), *values.shape[1:]), values.dtype)
+    map_chunks(lambda start, stop: values.take(rows[start:stop], 0, taken[start:stop], "clip"), len(rows), 1 << 17)
+    return taken
