@@ -29,6 +29,7 @@ LARGEST_UNSEEN_CLUMP = 2000  # by the sample that estimates the links, since a m
 MAIN_BRANCH_SHARE = 0.1  # of the galaxies, those of highest betweenness
 
 # The first pass of the tree's construction. These change its speed, never the tree.
+LEAF_SIZE = 24  # of the index, which the densities share
 # A leaf's squared search radius, in squared diagonals a point: some six neighbours in 1 to 3 dimensions.
 SEARCH_RADIUS2 = 1.0
 # The radius shrinks where it would take in more than this, as it does beside a dense clump.

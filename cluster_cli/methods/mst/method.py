@@ -5,21 +5,24 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from cluster_cli.arrays import Floats, Ints, RowNumbers
+from cluster_cli.arrays import Floats, Ints, RowNumbers, spread_rows
 from cluster_cli.catalog.schema import Column, Columns
 from cluster_cli.errors import UsageError
-from cluster_cli.kernels.components import LEAF_SIZE, connected_components, link_within
-from cluster_cli.kernels.tree import build_tree
+from cluster_cli.kernels import components
+from cluster_cli.kernels.components import connected_components, link_within
+from cluster_cli.kernels.tree import Tree, build_tree, in_input_order
 from cluster_cli.methods.base import Method
 from cluster_cli.methods.checks import require_between, require_distinct
 from cluster_cli.methods.clustering import Clustering
 from cluster_cli.methods.mst.adaptive import adaptive_cut
 from cluster_cli.methods.mst.centrality import centrality, web_length
-from cluster_cli.methods.mst.spanning import cut_into, spanning_tree
+from cluster_cli.methods.mst.constants import LEAF_SIZE
+from cluster_cli.methods.mst.spanning import cut_into, spanning_edges
 from cluster_cli.methods.survey import OVERVIEW, Tiles
 from cluster_cli.sky.field import Field
+from cluster_cli.sky.footprint import OUTLINE_SAMPLE
 from cluster_cli.sky.lengths import LENGTH, Length
-from cluster_cli.sky.order import canonical_order
+from cluster_cli.sky.order import canonical_order, canonical_tree
 
 # Pairs that are exactly a length apart, as on a grid, are within it however their coordinates round.
 _INCLUSIVE = 1 + 1e-9
@@ -58,27 +61,31 @@ class SpanningTree(Method):
         return self.min_members or (1 if self.k else 2)
 
     def fit(self, field: Field, seed: int) -> Clustering:
-        if self.length is not None and not (self.edges or self.centrality):
-            return self._fit(field, seed).ranked(self.smallest_cluster)  # Friends are friends in any order.
-        order = canonical_order(field.points)
-        found = self._fit(field.take(order), seed)
-        places = np.empty_like(order)
-        places[order] = np.arange(len(order))
-        return found.of_galaxies(places).ranked(self.smallest_cluster)
+        placed = field if self.length is None else field.on_sphere()
+        clustering = self._fit_tree(placed) if self.length is None or self.edges else self._linked(placed)
+        if self.centrality:
+            clustering = self._with_centrality(placed, canonical_order(field.points), clustering, seed)
+        return clustering.ranked(self.smallest_cluster)
 
-    def _fit(self, field: Field, seed: int) -> Clustering:
-        tree = None
+    def _fit_tree(self, field: Field) -> Clustering:
+        require_distinct(field.points, self.k or 1)
+        order = canonical_order(field.points)
+        tree = canonical_tree(field.points, order, LEAF_SIZE)
+        sample = field.take(order[spread_rows(len(order), OUTLINE_SAMPLE)])
+        del order
+        ends, lengths = spanning_edges(tree)
         if self.length is None:
-            require_distinct(field.points, self.k or 1)
-            tree = spanning_tree(field.points)
-            labels, cut = self._cut(field, *tree)
+            labels, cut = self._cut(field, sample, tree, ends, lengths)
             parameters = {**cut, "length_unit": field.length_unit, "min_members": self.smallest_cluster}
+            clustering = Clustering(in_input_order(tree, labels), parameters=parameters)
         else:
-            field = field.on_sphere()
-            labels, parameters = self.link(field), self.parameters(field)
-        tables = {"edges": _edge_table(field, *(tree or spanning_tree(field.points)), labels)} if self.edges else {}
-        clustering = Clustering(labels, tables=tables, parameters=parameters)
-        return self._with_centrality(field, clustering, seed) if self.centrality else clustering
+            clustering = self._linked(field)
+        if not self.edges:
+            return clustering
+        return replace(clustering, tables={"edges": _edge_table(field, tree.order[ends], lengths, clustering.labels)})
+
+    def _linked(self, field: Field) -> Clustering:
+        return Clustering(self.link(field), parameters=self.parameters(field))
 
     @property
     def obstacle_to_tiles(self) -> str:
@@ -114,7 +121,10 @@ class SpanningTree(Method):
         assert self.length is not None
         return field.distance(Length.parse(self.length))
 
-    def _cut(self, field: Field, ends: RowNumbers, lengths: Floats) -> tuple[Ints, dict[str, Any]]:
+    def _cut(
+        self, field: Field, sample: Field, tree: Tree, ends: RowNumbers, lengths: Floats
+    ) -> tuple[Ints, dict[str, Any]]:
+        """The labels are for the rows of the index, as `ends` are."""
         if self.k is not None:
             labels, cut = cut_into(ends, lengths, self.k), {"cut": "count", "k": self.k}
         elif self.percentile is not None:
@@ -122,25 +132,28 @@ class SpanningTree(Method):
             labels = connected_components(len(field.points), ends, lengths <= longest * _INCLUSIVE)
             cut = {"cut": "percentile", "percentile": self.percentile}
         else:
-            return adaptive_cut(field, ends, lengths), {"cut": "adaptive"}
+            return adaptive_cut(field, sample, tree, ends, lengths), {"cut": "adaptive"}
         longest_kept = lengths.max(initial=0, where=labels[ends[:, 0]] == labels[ends[:, 1]])
         return labels, {**cut, "length": float(field.lengths(longest_kept))}
 
-    def _with_centrality(self, field: Field, clustering: Clustering, seed: int) -> Clustering:
-        distance = web_length(field.points) if self.length is None else self._distance(field)
-        found = centrality(field.points, distance * _INCLUSIVE, _friends(field.points, distance), seed)
+    def _with_centrality(self, field: Field, order: Ints, clustering: Clustering, seed: int) -> Clustering:
+        points, places = field.points.take(order, axis=0), np.empty_like(order)
+        places[order] = np.arange(len(order))
+        distance = web_length(points) if self.length is None else self._distance(field)
+        found = centrality(points, distance * _INCLUSIVE, _friends(points, distance), seed)
+        columns = [column.holding(column.values[places]) for column in found.columns]
         parameters = {**clustering.parameters, "network_length": float(field.lengths(distance))}
-        return replace(clustering, galaxy_columns=found.columns, parameters=parameters, notes=found.notes)
+        return replace(clustering, galaxy_columns=columns, parameters=parameters, notes=found.notes)
 
 
 def _friends(points: Floats, distance: float) -> Ints:
-    return link_within(build_tree(points, LEAF_SIZE), distance * _INCLUSIVE)
+    return link_within(build_tree(points, components.LEAF_SIZE), distance * _INCLUSIVE)
 
 
-def _edge_table(field: Field, ends: RowNumbers, lengths: Floats, labels: Ints) -> Columns:
+def _edge_table(field: Field, ends: Ints, lengths: Floats, labels: Ints) -> Columns:
     """Shortest edge first. Pieces too small to be clusters keep their edges."""
     order = np.argsort(lengths, kind="stable")
-    a, b = ends[order].T.astype(np.int64)
+    a, b = ends[order].T
     first, second = np.sort([field.catalog_rows(a), field.catalog_rows(b)], axis=0)
     is_cut = (labels[a] != labels[b]) | (labels[a] < 0)
     return [

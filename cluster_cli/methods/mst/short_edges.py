@@ -24,7 +24,7 @@ class Forest(NamedTuple):
 
     piece: RowNumbers  # per point: its parent in the union-find forest,
     reach: Floats  # and a lower bound on its distance to any other piece
-    ends: RowNumbers  # the edge, in input rows, that joined each point's piece to an earlier one,
+    ends: RowNumbers  # the edge that joined each point's piece to an earlier one,
     lengths: Floats  # and its length. Until then, any edge out of the piece that the point heads, as a bound
 
 
@@ -35,7 +35,7 @@ def join_short_edges(tree: Tree, patch: Ints, forest: Forest) -> None:
     pairs, lengths = np.empty(room, np.int64), np.empty(room)
     count = _list_pairs(tree, patch, forest.reach, np.empty(MOST_NEARBY, np.int64), pairs, lengths)
     order = ascending(lengths[:count])
-    _kruskal(pairs.take(order), lengths.take(order), tree.order, first, forest, forest.reach[first:last].copy())
+    _kruskal(pairs.take(order), lengths.take(order), first, forest, forest.reach[first:last].copy())
 
 
 def ascending(lengths: Floats) -> Ints:
@@ -112,7 +112,7 @@ def _list_pairs(tree: Tree, patch: Ints, reach: Floats, nearby: Ints, pairs: Int
 
 
 @kernel
-def _kruskal(pairs: Ints, lengths: Floats, order: Ints, first: int, forest: Forest, sure: Floats) -> None:
+def _kruskal(pairs: Ints, lengths: Floats, first: int, forest: Forest, sure: Floats) -> None:
     """Take the pairs, shortest first. A piece is `sure` that all its edges below that length are among them."""
     reach = forest.reach
     for pair in range(len(pairs)):
@@ -126,7 +126,7 @@ def _kruskal(pairs: Ints, lengths: Floats, order: Ints, first: int, forest: Fore
         if a == b:
             continue
         if length < max(sure[a - first], sure[b - first]):
-            add_edge(forest, a, b, order[row], order[other], length)
+            add_edge(forest, a, b, row, other, length)
             sure[min(a, b) - first] = min(sure[a - first], sure[b - first])
         else:
             reach[row], reach[other] = min(reach[row], length), min(reach[other], length)

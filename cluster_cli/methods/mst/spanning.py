@@ -14,10 +14,10 @@ from cluster_cli.kernels.components import connected_components, find_root
 from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.kernels.threads import map_chunks
 from cluster_cli.kernels.tree import MAX_DEPTH, Tree, box_distance2, build_tree, distance2, is_leaf, leaves
+from cluster_cli.methods.mst.constants import LEAF_SIZE
 from cluster_cli.methods.mst.short_edges import Forest, add_edge, join_short_edges
 
-_LEAF_SIZE = 48
-_PATCH_LEAVES = 1024
+_PATCH_LEAVES = 2048
 _NONE = -1
 # Distances to a box and to a point on its corner may round differently; no tie is lost to that.
 _SLACK = 1 + 1e-14
@@ -41,8 +41,15 @@ class _OutsiderSearch(NamedTuple):
 
 def spanning_tree(points: Floats) -> tuple[RowNumbers, Floats]:
     """The n - 1 edges, in no particular order: the rows of their (n - 1, 2) ends, and their lengths."""
-    tree, n = build_tree(points, _LEAF_SIZE), len(points)
-    all_leaves, row = leaves(tree), row_type(n)
+    tree = build_tree(points, LEAF_SIZE)
+    ends, lengths = spanning_edges(tree)
+    return tree.order.astype(ends.dtype).take(ends), lengths
+
+
+def spanning_edges(tree: Tree) -> tuple[RowNumbers, Floats]:
+    """The same in rows of the index. An edge's place in the list is mostly close to the rows of its ends."""
+    n, all_leaves = len(tree.points), leaves(tree)
+    row = row_type(n)
     forest = Forest(np.arange(n, dtype=row), np.zeros(n), np.empty((n, 2), row), np.full(n, np.inf))
     state = _Round(np.full(n, _NONE, row), np.full_like(tree.skip, _NONE))
     nearest = np.full(n, _NONE, row)
@@ -160,7 +167,7 @@ def _merge(tree: Tree, forest: Forest, state: _Round, nearest: RowNumbers) -> bo
             nearest[first] = _NONE
             a, b = find_root(piece, row), find_root(piece, outsider[row])
             if a != b:
-                add_edge(forest, a, b, tree.order[row], tree.order[outsider[row]], forest.reach[row])
+                add_edge(forest, a, b, row, outsider[row], forest.reach[row])
     for row in range(len(piece)):
         piece[row] = piece[np.uint64(piece[row])]
         if piece[row] == row:

@@ -63,7 +63,8 @@ def test_linking_within_a_length_is_single_linkage(points):
 
 def test_spacing_is_that_of_the_nearest_of_all_pairs(points):
     nearest = np.sort(cdist(points, points, "sqeuclidean"))[:, 1 : NEIGHBOURS + 1]
-    np.testing.assert_allclose(mean_square_spacing(build_tree(points, LANES)), nearest.mean(axis=1), 1e-12)
+    tree = build_tree(points, LANES)
+    np.testing.assert_allclose(mean_square_spacing(tree), nearest.mean(axis=1)[tree.order], 1e-12)
 
 
 @pytest.mark.parametrize("k", [1, 2, 37])
