@@ -22,7 +22,7 @@ from cluster_cli.kernels.cache import cache_folder
 from cluster_cli.sky.mock import SurveySettings, mock_survey
 
 GALAXIES_A_SQUARE_DEGREE = 1000  # to the mock's flux limit, roughly
-MOST_TARGETS, MOST_RANDOMS = 1000, 10**7
+PATCH_ROWS, MOST_TARGETS, MOST_RANDOMS = 10**6, 1000, 10**7
 WHERE = "0.02 < z < 0.6 and flags & 6 == 0 and kind in ['GALAXY', 'QSO'] and mag - 0.3 * sqrt(z) < 19.7"
 SCRIPT = """
 import time
@@ -74,18 +74,20 @@ FEATURES = {
 
 
 def write_survey(folder, count):
-    """Twice as wide as high, across RA 0, with holes and a few repeated galaxies."""
-    height, rng = 1.1 * (count / GALAXIES_A_SQUARE_DEGREE / 2) ** 0.5, np.random.default_rng(0)
-    made = mock_survey(SurveySettings(size=(2 * height, height), ra=2, dec=-25, holes=5, repeats=0.01, seed=count))
-    assert len(made.ra) >= count
+    """Across RA 0, with holes and a few repeats. No mock is larger, so a patch is copied round the equator."""
+    size, rng = min(count, PATCH_ROWS), np.random.default_rng(0)
+    side = 1.1 * (size / GALAXIES_A_SQUARE_DEGREE) ** 0.5
+    made = mock_survey(SurveySettings(size=(side, side), ra=0, dec=0, holes=5, repeats=0.01, seed=count))
+    copies, rows = np.divmod(rng.permutation(count), min(size, len(made.ra)))
     columns = {"RA": made.ra, "DEC": made.dec, "Z": made.z, "Z_ERR": made.z_err, "MAG": made.mag, "COLOUR": made.colour}
-    table = Table(columns)[:count]
+    table = Table(columns)[rows]
+    table["RA"] = (table["RA"] + side * copies) % 360
     table["FLAGS"] = rng.choice(np.array([0, 1, 2], "i2"), count, p=[0.8, 0.15, 0.05])
     table["KIND"] = rng.choice([b"GALAXY", b"QSO", b"STAR"], count, p=[0.9, 0.05, 0.05])
     table.write(folder / "lit.fits")
     table["RA", "DEC", "Z"].write(folder / "plain.fits")
-    centrals = np.flatnonzero(made.is_central[:count] & (made.truth[:count] >= 0))
-    richest = centrals[np.argsort(made.truth[centrals])][: min(count // 100, MOST_TARGETS)]
+    centrals = np.flatnonzero(made.is_central[rows] & (made.truth[rows] >= 0))
+    richest = centrals[np.argsort(made.truth[rows[centrals]])][: min(count // 100, MOST_TARGETS)]
     table["RA", "DEC", "Z"][richest].write(folder / "targets.fits")
 
 
