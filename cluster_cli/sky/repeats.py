@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from cluster_cli.arrays import Bools, Floats, Ints
 from cluster_cli.kernels.neighbours import nearest
-from cluster_cli.kernels.threads import map_chunks
+from cluster_cli.kernels.threads import map_chunks, thread_map
 from cluster_cli.kernels.tree import Tree, build_tree
 from cluster_cli.sky.rounding import Rounding, angle_grid, row_hashes
-from cluster_cli.sky.sphere import unit_vectors
+from cluster_cli.sky.sphere import CHUNK, unit_vectors
 from cluster_cli.sky.window import padded
 
 _ARCSECOND = math.radians(1 / 3600)
@@ -144,13 +144,28 @@ def _may_have_neighbours(ra: Floats, dec: Floats) -> Bools:
     reach = math.degrees(_REACH)
     narrowing = np.cos(np.radians(np.abs(dec) + 4 * reach, dtype=np.float32)).clip(0)
     is_near = (180 - np.abs(ra - 180)) * narrowing <= reach  # Its neighbour may be across RA 0.
-    for stagger in (0, 0.5):
-        place = np.floor(np.divide(dec, 2 * reach, dtype=float) + stagger) * 720
-        place += ra
-        order = np.argsort(place)
-        place.sort()
-        close = np.flatnonzero(np.diff(place).astype(np.float32) * narrowing[order[1:]] <= reach)
-        is_near[order[close]] = is_near[order[close + 1]] = True
+    row_bits = len(ra).bit_length()
+    tick = 720 * (90 / reach + 2) / 2 ** (63 - row_bits)  # degrees
+
+    def close_rows(stagger: float) -> Ints:
+        keys = np.empty(len(ra), np.int64)
+
+        def pack(start: int, stop: int) -> None:
+            """Places sort several times faster with their rows packed under them than by an argsort."""
+            strips = np.floor(np.add(dec[start:stop], 90, dtype=float) / (2 * reach) + stagger)
+            keys[start:stop] = ((720 * strips + ra[start:stop]) / tick).astype(np.int64) << row_bits
+            keys[start:stop] |= np.arange(start, stop)
+
+        def compare(start: int, stop: int) -> Ints:
+            rows, places = keys[start : stop + 1] & (1 << row_bits) - 1, keys[start : stop + 1] >> row_bits
+            close = np.flatnonzero((np.diff(places) - 1) * tick * narrowing[rows[1:]] <= reach)
+            return np.append(rows[close], rows[close + 1])
+
+        map_chunks(pack, len(ra), CHUNK)
+        keys.sort()
+        return np.concatenate([keys[:0], *map_chunks(compare, len(ra), CHUNK)])
+
+    is_near[np.concatenate(thread_map(close_rows, (0, 0.5)))] = True
     return np.asarray(is_near)
 
 

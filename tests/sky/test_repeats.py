@@ -7,7 +7,8 @@ from cluster_cli.catalog.galaxies import Galaxies
 from cluster_cli.methods.find import Finder
 from cluster_cli.parts.mending import Precision
 from cluster_cli.sky.mock import MockSettings, mock_catalog
-from cluster_cli.sky.sphere import unit_vectors
+from cluster_cli.sky.repeats import CloseRows
+from cluster_cli.sky.sphere import normalised, ra_dec, unit_vectors
 from tests.support import real_catalog
 
 
@@ -37,6 +38,16 @@ def test_repeats_are_merged_anywhere(ra, dec, offset):
     assert np.array_equal(chosen[chosen], chosen)
     places = SkyCoord(field.ra, field.dec, unit="deg")
     assert places.separation(places[chosen]).arcsec.max() < 1.1
+
+
+@pytest.mark.parametrize("dec", [0, -60, 89.5, -90])
+def test_no_row_with_a_neighbour_is_overlooked(dec):
+    middle = unit_vectors(np.zeros(1), np.array([dec]))
+    vectors = normalised(middle + np.random.default_rng(0).uniform(-0.005, 0.005, (40_000, 3)))
+    has_neighbour = KDTree(vectors).query(vectors, 2)[0][:, 1] < np.radians(4.19 / 3600)
+    rows = CloseRows(*ra_dec(vectors), None, None, [], 0.0).rows
+    assert has_neighbour.sum() > 1000
+    assert np.isin(np.flatnonzero(has_neighbour), rows).all()
 
 
 def test_pairs_across_ra_0_and_the_pole():
