@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 
 from cluster_cli.arrays import Bools, Floats, Ints
 from cluster_cli.errors import ClusterError
+from cluster_cli.kernels.threads import thread_count
 from cluster_cli.report.matching.assignment import best_pairs
 from cluster_cli.sky.cosmology import Cosmology
 from cluster_cli.sky.lengths import Length
@@ -77,13 +78,15 @@ class Tolerance:
         return Pairs(of_found, of_known, separation(found.vectors[of_found], known.vectors[of_known]), z, dz[kept])
 
     def _neighbours(self, centres: Places, degrees: Floats, others: Places) -> tuple[Ints, Ints]:
-        rows = np.flatnonzero(np.isfinite(degrees))
+        rows = centres.tree.indices  # In this order, each search finds its part of the tree in the processor's cache.
+        rows = rows[np.isfinite(degrees[rows])]
         circles = centres.vectors[rows], chord(degrees[rows])
-        counts = others.tree.query_ball_point(*circles, return_length=True)
+        counts = others.tree.query_ball_point(*circles, return_length=True, workers=thread_count())
         if counts.sum() > _MOST_NEIGHBOURS:
             raise ClusterError(f"--radius {self.radius} takes in {counts.mean():,.0f} clusters around each; lower it")
         lists = others.tree.query_ball_point(*(values[counts > 0] for values in circles))
-        return np.repeat(rows, counts), np.fromiter(chain.from_iterable(lists), np.int64)
+        order = np.argsort(rows := np.repeat(rows, counts), kind="stable")
+        return rows[order], np.fromiter(chain.from_iterable(lists), np.int64)[order]
 
     def pairs(self, found: Places, known: Places) -> Pairs:
         """The most there can be; and of those, the ones with the least squared offsets, in units of their limits."""
