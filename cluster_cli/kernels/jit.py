@@ -1,4 +1,4 @@
-"""How kernels are compiled and cached. Only this module and `machine_code` import numba.
+"""How kernels are compiled and cached. Only this module and `shortcuts` import numba.
 
 Kernels allocate nothing: their callers pass in outputs and scratch arrays. That spares every loop the
 cost of reference counting, and NumPy's allocators are also what is slowest to compile.
@@ -23,7 +23,7 @@ from numba.core.sigutils import normalize_signature
 from cluster_cli import progress
 from cluster_cli.kernels.cache import keep, recall
 from cluster_cli.kernels.fingerprint import fingerprint, layout
-from cluster_cli.kernels.machine_code import optimising_kernels_only
+from cluster_cli.kernels.shortcuts import import_compiler, taking_shortcuts
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -72,7 +72,7 @@ def _compile_aside(compiled: Any, signature: Any) -> Any:
     """
 
     def compile_here() -> Any:
-        with optimising_kernels_only(compiled.targetctx):
+        with taking_shortcuts(compiled.targetctx):
             return type(compiled).compile(compiled, signature)
 
     if global_compiler_lock.is_locked():  # by this thread, for a kernel that calls this one
@@ -82,8 +82,9 @@ def _compile_aside(compiled: Any, signature: Any) -> Any:
 
 
 @cache
-def _announce_compiling() -> None:
+def _start_compiling() -> None:
     progress.announce("Compiling kernels for this machine; later runs reuse them.")
+    import_compiler()
 
 
 class _KernelCache(NullCache):  # type: ignore[misc]
@@ -95,7 +96,7 @@ class _KernelCache(NullCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> Any:
         stored = recall(self._compiled.__name__, self._key(signature))
         if stored is None:
-            _announce_compiling()
+            _start_compiling()
             return None
         # numba would first import its whole compiler, a third of a short run. Loading needs only the runtime.
         return CompileResult._rebuild(context, *pickle.loads(stored))

@@ -47,8 +47,9 @@ def kinematics(z: Floats, z_err: Floats | None, rows: Grouped, photometric: bool
         z, z_err = z[rows.values], z_err[rows.values]
         error = np.nan_to_num(rows.sorting(z_err.copy()).median())
         is_rough = rows.sums(is_photometric(z, z_err, photometric)) > 0
-        fitted = np.full((2, len(counts)), np.nan)
-        _fit_variances(z, np.nan_to_num(z_err) ** 2, rows.bounds, ~is_rough & (scatter > 0), *fitted)
+        fitted, wanted = np.full((2, len(counts)), np.nan), ~is_rough & (scatter > 0)
+        if wanted.any():  # A photometric catalog is spared the kernel's compilation.
+            _fit_variances(z, np.nan_to_num(z_err) ** 2, rows.bounds, wanted, *fitted)
         variance, observed = fitted * rest_frame**2
 
     is_measured = ~is_rough & (2 * variance > observed) & (observed < MAX_DISPERSION**2)

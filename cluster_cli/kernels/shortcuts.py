@@ -1,34 +1,64 @@
-"""Spares LLVM the work that no kernel gains from.
+"""Spares numba's compiler the work that no kernel gains from, which is half of a first run."""
 
-numba optimises every function alone and makes machine code of it, and does both again in each of its callers. But a
-step is only ever inlined, so here it is left as it is, and a kernel is optimised once with its steps in it.
-"""
-
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
 
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
+from numba.core.types.functions import BaseFunction
 
 
 @contextmanager
-def optimising_kernels_only(context: Any) -> Iterator[None]:
+def taking_shortcuts(context: Any) -> Iterator[None]:
     """Under numba's own lock, so that a user's functions are compiled as ever."""
     with global_compiler_lock:
         rtsys.initialize(context)
-        codegen = context.codegen()
-        usual, codegen._library_class = codegen._library_class, _Library
-        try:
+        with (
+            _replaced(context.codegen(), "_library_class", _Library),
+            _replaced(BaseFunction, "get_call_type", _remembering(BaseFunction.get_call_type)),
+        ):
             yield
-        finally:
-            codegen._library_class = usual
+
+
+def import_compiler() -> None:
+    """numba would import scipy's BLAS just to learn that it is there."""
+    with _replaced(import_module("numba.np.linalg"), "ensure_blas", lambda: None):
+        import_module("numba.np.arraymath")
+
+
+@contextmanager
+def _replaced(owner: object, name: str, value: object) -> Iterator[None]:
+    usual = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, usual)
+
+
+def _remembering(resolve: Callable[..., Any]) -> Callable[..., Any]:
+    """numba works out the type of a float plus a float afresh at every sum, and again in every pass."""
+    known = {}
+
+    def recall(function: Any, context: Any, arguments: Any, keywords: Any) -> Any:
+        key = function, tuple(arguments), tuple(dict(keywords).items())
+        if key not in known:
+            known[key] = resolve(function, context, arguments, keywords)
+        return known[key]
+
+    return recall
 
 
 class _Library(JITCodeLibrary):  # type: ignore[misc]
-    """The code of one function. It is a kernel's if numba adds the wrapper through which Python calls it."""
+    """The code of one function. It is a kernel's if numba adds the wrapper through which Python calls it.
+
+    numba optimises every function alone and makes machine code of it, and does both again in each of its callers. But
+    a step is only ever inlined, so here it is left as it is, and a kernel is optimised once with its steps in it.
+    """
 
     _is_step = False
     _linking_libraries: list[Any]
