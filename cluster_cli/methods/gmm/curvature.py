@@ -28,10 +28,12 @@ def unrolled(means: Floats, covariances: Floats) -> tuple[Floats, Floats, Floats
 def lifted(tangent: Ellipsoids, frames: Floats) -> Ellipsoids:
     """Ellipsoids in the tangent planes as ellipsoids in space, whose volumes are measured on the sphere."""
     spans = tangent.whitening[:, :, :2] / np.sum(tangent.whitening**2, axis=2, keepdims=True)
-    minor, major = np.linalg.eigvalsh(spans.transpose(0, 2, 1) @ spans).T
+    along, across = spans[:, :, 0], spans[:, :, 1]
+    xx, xy, yy = (np.einsum("ka,ka->k", a, b) for a, b in [(along, along), (along, across), (across, across)])
+    major = (xx + yy) / 2 + np.hypot((xx - yy) / 2, xy)
     radial = frames[:, :1] / np.sqrt(major)[:, None, None]
     # The integral over the sphere against that over the plane: exact if round, else to first order in 1/kappa.
-    kappa, roundness = DEGREES_PER_RADIAN**2 / major, minor / major
+    kappa, roundness = DEGREES_PER_RADIAN**2 / major, (xx + yy) / major - 1
     excess = (1 - roundness) * (1 + 3 * roundness) / (8 * kappa) - roundness * np.exp(-2 * kappa)
     whitening = np.concatenate([radial, tangent.whitening @ frames[:, 1:]], axis=1)
     return Ellipsoids(whitening, tangent.log_volumes + np.log1p(excess), tangent.flatness)

@@ -20,9 +20,10 @@ class Duplicates:
     def of(cls, points: Floats, floor: Floats) -> "Duplicates | None":
         # Along a direction that is not special, only repeats coincide.
         slant = np.sum(points * np.sqrt(np.log(np.arange(len(floor)) + np.pi) / floor), axis=1)
-        _, rows, sizes = np.unique(slant, return_index=True, return_counts=True)
-        if sizes.max() < FEWEST_DUPLICATES:
+        in_order, apart = np.sort(slant), FEWEST_DUPLICATES - 1
+        if not np.any(in_order[apart:] == in_order[:-apart]):
             return None
+        _, rows, sizes = np.unique(slant, return_index=True, return_counts=True)
         tree = build_tree(points[rows[sizes >= FEWEST_DUPLICATES]])
         return cls(tree, sizes[sizes >= FEWEST_DUPLICATES][tree.order])
 

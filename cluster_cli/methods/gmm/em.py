@@ -22,7 +22,10 @@ class MixtureFit(NamedTuple):
 
 
 def step(expect: Expectation, space: Space, model: str, moments: Floats) -> MixtureFit:
-    mixture = space.maximise(model, moments)
+    return evaluated(expect, space.maximise(model, moments))
+
+
+def evaluated(expect: Expectation, mixture: Mixture) -> MixtureFit:
     sums = expect(mixture.gaussians)
     return MixtureFit(mixture, sums.log_likelihood, sums.log_certainty, centred(sums.products, mixture.gaussians.means))
 
@@ -56,7 +59,7 @@ def _extrapolated(before: Floats, between: Floats, after: Floats, longest: float
     change = between - before
     bend = after - between - change
     # The stride is judged from the counts alone, which have no units.
-    speed, turn = (float(part[:, 0, 0] @ part[:, 0, 0]) for part in (change, bend))
+    speed, turn = (float(np.sum(part[:, 0, 0] ** 2)) for part in (change, bend))
     stride = min(max((speed / turn) ** 0.5, 1.0), longest) if turn > 1e-18 else 1.0
     ahead = before + 2 * stride * change + stride**2 * bend
     # A component whose count or variance would more than halve is not hurried towards collapse.

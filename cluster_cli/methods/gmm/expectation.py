@@ -5,7 +5,7 @@ the number that overlap, not K. The points of a small node are then handled side
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +15,10 @@ from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.kernels.threads import thread_map
 from cluster_cli.kernels.tree import MAX_DEPTH, Tree
 from cluster_cli.methods.gmm.constants import EXACT_CUTOFF
+from cluster_cli.methods.kmeans.fitting import subtrees
 
 BLOCK = 64  # No leaf of the tree may be larger.
+_WIDEST, _FEW_TERMS = 240, 1024  # A larger node is one block too, if that has few terms: points times components.
 _LANES = 16  # Blocks are padded to a multiple of this, which leaves the vector loops no slow remainder.
 _PARTS, _SMALL_PART, _LARGE_PART = 24, 16_384, 131_072
 
@@ -54,40 +56,26 @@ class _EStepScratch(NamedTuple):
     ceilings: Floats  # for each place in `active`, the most that its log-density can be in a node
     felt: Ints  # the places in `active` of those that prove to matter in the block
     levels: Ints  # for each node above this one: where its subtree ends, and how many matter in it
-    block: Floats  # (d, BLOCK) coordinates
+    block: Floats  # (d, _WIDEST) coordinates
     terms: Floats  # for each active component, its density at each point, at first as a logarithm
     largest: Floats  # for each point: the logarithm of its largest term,
     totals: Floats  # and the sum of its terms
     exposure: Floats
 
 
-class _Subtree(NamedTuple):
-    """A subtree, and the components that can matter in it. Only they cost it any time or memory."""
-
-    root: int
-    components: Ints
-    gaussians: Gaussians
-
-    def exposed(self, k: int, exposure: Floats) -> int:
-        """The place of the last of all `k` components, if the exposure is uneven and it is here; else -1."""
-        return int(np.flatnonzero(self.components == k - 1).max(initial=-1)) if len(exposure) else -1
-
-
 def weighted_sums(tree: Tree, gaussians: Gaussians, cutoff: float = EXACT_CUTOFF, exposure: Floats = EVEN) -> Sums:
     k, d = gaussians.means.shape
 
-    def add_up(part: _Subtree) -> Sums:
-        own = np.zeros((len(part.components), d + 1, d + 1))
-        scratch, exposed = _scratch(len(own), d), part.exposed(k, exposure)
-        return Sums(*_walk(tree, part.root, part.gaussians, exposed, exposure, cutoff, scratch, own, _NO_SHARES), own)
+    def add_up(root: int) -> tuple[float, float, Ints, Floats]:
+        scratch, own = _scratch(k, d), np.zeros((k, d + 1, d + 1))
+        likelihood, certainty = _walk(tree, root, gaussians, exposure, cutoff, scratch, own, _NO_SHARES)
+        felt = scratch.active[: scratch.levels[1, 1]].copy()  # in the root
+        return likelihood, certainty, felt, own.take(felt, axis=0)
 
-    if len(tree.points) <= _SMALL_PART:
-        return add_up(_Subtree(0, np.arange(k), gaussians))
-    parts = list(_parts(tree, gaussians, cutoff, 0, np.arange(k)))
-    likelihoods, certainties, products = zip(*thread_map(add_up, parts), strict=True)
+    likelihoods, certainties, components, products = zip(*thread_map(add_up, _parts(tree)), strict=True)
     total = np.zeros((k, d + 1, d + 1))
-    for part, own in zip(parts, products, strict=True):
-        total[part.components] += own
+    for felt, own in zip(components, products, strict=True):
+        total[felt] = total.take(felt, axis=0) + own
     return Sums(sum(likelihoods), sum(certainties), total)
 
 
@@ -102,35 +90,27 @@ def map_shares(
     """The arrays that `use` makes of the points' `most` largest shares, a run of points at a time."""
     k, d = gaussians.means.shape
 
-    def share_out(part: _Subtree) -> tuple[np.ndarray, ...]:
-        rows = tree.order[tree.start[part.root] : tree.stop[part.root]]
+    def share_out(root: int) -> tuple[np.ndarray, ...]:
+        rows = tree.order[tree.start[root] : tree.stop[root]]
         shares = Shares(np.zeros((len(rows), most), np.int64), np.zeros((len(rows), most)), np.empty(len(rows)), rows)
-        scratch, exposed = _scratch(len(part.components), d), part.exposed(k, exposure)
-        _walk(tree, part.root, part.gaussians, exposed, exposure, cutoff, scratch, _NO_SUMS, shares)
-        return use(shares._replace(components=part.components[shares.components]))
+        _walk(tree, root, gaussians, exposure, cutoff, _scratch(k, d), _NO_SUMS, shares)
+        return use(shares)
 
-    parts = list(_parts(tree, gaussians, cutoff, 0, np.arange(k)))
-    return [np.concatenate(runs) for runs in zip(*thread_map(share_out, parts), strict=True)]
+    return [np.concatenate(runs) for runs in zip(*thread_map(share_out, _parts(tree)), strict=True)]
 
 
 _NO_SUMS = np.empty((0, 0, 0))
 _NO_SHARES = Shares(np.empty((0, 0), np.int64), np.empty((0, 0)), np.empty(0), np.empty(0, np.int64))
 
 
-def _parts(tree: Tree, gaussians: Gaussians, cutoff: float, node: int, components: Ints) -> Iterator[_Subtree]:
-    """Pieces of a node for the threads to share, in the tree's order."""
-    if tree.stop[node] - tree.start[node] <= min(max(len(tree.points) // _PARTS, _SMALL_PART), _LARGE_PART):
-        yield _Subtree(node, components, Gaussians(*(array.take(components, axis=0) for array in gaussians)))
-        return
-    for child in (node + 1, int(tree.skip[node + 1])):
-        active = components.copy()
-        count = _prune(tree, child, gaussians, cutoff, active, np.empty(len(active)))
-        yield from _parts(tree, gaussians, cutoff, child, active[:count])
+def _parts(tree: Tree) -> list[int]:
+    """The roots of the pieces that the threads share."""
+    return subtrees(tree, min(max(len(tree.points) // _PARTS, _SMALL_PART), _LARGE_PART))
 
 
 def _scratch(k: int, d: int) -> _EStepScratch:
-    rows = np.empty((d + k + 3, BLOCK))
-    felt, levels = np.empty(k, np.int64), np.empty((MAX_DEPTH, 2), np.int64)
+    rows = np.empty((d + k + 3, _WIDEST))
+    felt, levels = np.empty(k, np.int64), np.empty((MAX_DEPTH + 2, 2), np.int64)
     return _EStepScratch(np.arange(k), np.empty(k), felt, levels, rows[:d], rows[d:-3], rows[-3], rows[-2], rows[-1])
 
 
@@ -145,7 +125,7 @@ def _exp(x: float) -> float:
     return y
 
 
-@kernel
+@inline
 def _prune(tree: Tree, node: int, gaussians: Gaussians, cutoff: float, active: Ints, ceilings: Floats) -> int:
     """Move to the front of `active` the components that can matter in the node, and count them."""
     assured = -np.inf
@@ -213,7 +193,7 @@ def _exponentiate(scratch: _EStepScratch, cutoff: float, count: int, width: int)
 
 @inline
 def _accumulate(
-    means: Floats, scratch: _EStepScratch, n_felt: int, size: int, width: int, sums: Floats
+    means: Floats, scratch: _EStepScratch, n_felt: int, size: int, width: int, sums: Floats, axes: tuple[int, ...]
 ) -> tuple[float, float]:
     """Add the block's points to `sums`, and return their log-likelihood and log-certainty."""
     block, totals = scratch.block, scratch.totals
@@ -226,7 +206,7 @@ def _accumulate(
     for place in range(n_felt):
         slot = np.uint64(scratch.felt[place])
         k = np.uint64(scratch.active[slot])
-        for a in range(len(block)):
+        for a in range(len(axes)):
             for b in range(a + 1):
                 count = first = second = 0.0
                 for i in range(width):
@@ -263,7 +243,6 @@ def _walk(
     tree: Tree,
     root: int,
     gaussians: Gaussians,
-    exposed: int,
     exposure: Floats,
     cutoff: float,
     scratch: _EStepScratch,
@@ -271,7 +250,7 @@ def _walk(
     shares: Shares,
 ) -> tuple[float, float]:
     """Fill in `sums`, or else `shares`, for the points under `root`."""
-    levels = scratch.levels
+    levels, exposed = scratch.levels, len(scratch.active) - 1 if len(exposure) else -1
     levels[0, 0], levels[0, 1] = tree.skip[root], len(scratch.active)
     log_likelihood, log_certainty, node, depth = 0.0, 0.0, root, 0
     while node < tree.skip[root]:
@@ -279,9 +258,9 @@ def _walk(
         while levels[depth, 0] <= node:
             depth -= 1
         count = _prune(tree, node, gaussians, cutoff, scratch.active[: levels[depth, 1]], scratch.ceilings)
-        if size > BLOCK:
-            depth += 1
-            levels[depth, 0], levels[depth, 1] = tree.skip[node], count
+        depth += 1
+        levels[depth, 0], levels[depth, 1] = tree.skip[node], count
+        if size > BLOCK and (size > _WIDEST or size * count > _FEW_TERMS):
             node += 1
             continue
         width = (size + _LANES - 1) & -_LANES
@@ -294,7 +273,7 @@ def _walk(
         _evaluate(gaussians, exposed, scratch, count, width, tree.axes)
         n_felt = _exponentiate(scratch, cutoff, count, width)
         if len(sums):
-            likelihood, certainty = _accumulate(gaussians.means, scratch, n_felt, size, width, sums)
+            likelihood, certainty = _accumulate(gaussians.means, scratch, n_felt, size, width, sums, tree.axes)
             log_likelihood, log_certainty = log_likelihood + likelihood, log_certainty + certainty
         else:
             for i in range(size):

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cluster_cli.arrays import Bools, Floats
+from cluster_cli.arrays import Bools, Floats, Ints
+from cluster_cli.kernels.jit import kernel
 from cluster_cli.methods.gmm.constants import SIGMA_FLOOR
 from cluster_cli.methods.gmm.covariance import constrained
 from cluster_cli.methods.gmm.curvature import lifted, unrolled
@@ -32,6 +33,14 @@ class Mixture(NamedTuple):
     @property
     def precisions(self) -> Floats:
         return self.gaussians.whitening.transpose(0, 2, 1) @ self.gaussians.whitening
+
+    def without(self, components: Ints) -> "Mixture":
+        """The others keep their shapes and grow in weight, so that none of them newly collapses."""
+        weights, means, whitening, log_peaks, flatness = (
+            np.delete(part, components, axis=0) for part in (self.weights, *self.gaussians, self.flatness)
+        )
+        gaussians = Gaussians(means, whitening, log_peaks - np.log(weights.sum()))
+        return Mixture(self.model, len(flatness), weights / weights.sum(), gaussians, flatness)
 
 
 @dataclass(frozen=True)
@@ -112,10 +121,20 @@ def packed(counts: Floats, means: Floats, covariances: Floats) -> Floats:
 
 def centred(sums: Floats, origins: Floats) -> Floats:
     """Moments, from each component's sum of r [1, u] [1, u]' with u measured from its origin."""
-    averages = sums / (sums[:, :1, :1] + _NOBODY**2)
-    moments = averages - averages[:, :, :1] * averages[:, :1]
-    moments[:, 0, 0], moments[:, 0, 1:] = sums[:, 0, 0], origins + averages[:, 0, 1:]
+    moments = np.empty(sums.shape)
+    _centre(np.ascontiguousarray(sums), np.ascontiguousarray(origins), moments)
     return moments
+
+
+@kernel
+def _centre(sums: Floats, origins: Floats, moments: Floats) -> None:
+    for k in range(len(sums)):
+        moments[k, 0, 0], count = sums[k, 0, 0], sums[k, 0, 0] + _NOBODY**2
+        for a in range(1, sums.shape[1]):
+            offset = sums[k, 0, a] / count
+            moments[k, 0, a], moments[k, a, 0] = origins[k, a - 1] + offset, 0.0
+            for b in range(1, a + 1):
+                moments[k, a, b] = moments[k, b, a] = (sums[k, a, b] - offset * sums[k, 0, b]) / count
 
 
 def outer_products(offsets: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """Starts for EM: k-means, births where a fit leaves an excess, splits, and the cheapest merges."""
 
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, combinations_with_replacement
 
 import numpy as np
 
@@ -37,10 +37,13 @@ class BirthSites:
         # With many columns, only the larger nodes are worth the memory for their moments.
         large = tree.stop - tree.start >= max(SMALLEST_SITE, n * (d + 1) ** 2 / 4e6)
         start, stop, origin = tree.start[large], tree.stop[large], tree.points.mean(axis=0)
-        rows = np.zeros((n + 1, d + 1))
-        rows[1:, 0], rows[1:, 1:] = 1, tree.points - origin
-        running = (np.cumsum(rows * column[:, None], axis=0) for column in rows.T)
-        moments = centred(np.stack([sums[stop] - sums[start] for sums in running], axis=1), origin)
+        rows = np.zeros((d + 1, n + 1))
+        rows[0, 1:], rows[1:, 1:] = 1, (tree.points - origin).T
+        sums = np.empty((len(start), d + 1, d + 1))
+        for a, b in combinations_with_replacement(range(d + 1), 2):
+            running = np.cumsum(rows[a] * rows[b])
+            sums[:, a, b] = sums[:, b, a] = running[stop] - running[start]
+        moments = centred(sums, np.tile(origin, (len(sums), 1)))
         counts = moments[:, 0, 0]
         # A few galaxies look tighter than the cloud that they were drawn from.
         moments[:, 1:, 1:] *= ((counts + 1) / (counts - 2))[:, None, None]
@@ -60,7 +63,9 @@ class BirthSites:
         gains = sizes * (excess + np.expm1(-excess)) * np.sign(excess) * rng.lognormal(0, 0.25, len(sizes))
         chosen: list[int] = []
         taken = np.zeros(len(tree.points), bool)
-        for site in np.argsort(-gains)[: 16 * count]:
+        most = min(16 * count, len(gains))
+        best = np.argpartition(-gains, most - 1)[:most]
+        for site in best[np.argsort(-gains[best])]:
             rows = taken[self.start[site] : self.stop[site]]
             if not rows.any():
                 rows[:] = True
@@ -141,14 +146,16 @@ def _mean_log_density(log_peaks: Floats, space: Space) -> Floats:
 def _overlaps(tree: Tree, exposure: Floats, space: Space, fit: MixtureFit) -> tuple[Ints, Floats]:
     """The pairs that compete for galaxies, and the entropy of the galaxies' choice between the two."""
     size = len(fit.moments)
-    first, second = np.array(list(combinations(range(CONTENDERS), 2))).T
 
     def entropies(shares: Shares) -> tuple[Ints, Floats]:
-        rows, ranks = np.nonzero(shares.responsibilities[:, second] > 1e-3)
-        a, b = (shares.components[rows, side[ranks]] for side in (first, second))
-        p, q = (shares.responsibilities[rows, side[ranks]] for side in (first, second))
-        codes = np.minimum(a, b) * size + np.maximum(a, b)
-        return _summed(codes, p * np.log1p(q / p) + q * np.log1p(p / q))
+        codes, values = [], []
+        for ranks in combinations(range(CONTENDERS), 2):
+            rows = np.flatnonzero(shares.responsibilities[:, ranks[1]] > 1e-3)
+            a, b = (shares.components[:, rank][rows] for rank in ranks)
+            p, q = (shares.responsibilities[:, rank][rows] for rank in ranks)
+            codes.append(np.minimum(a, b) * size + np.maximum(a, b))
+            values.append(p * np.log1p(q / p) + q * np.log1p(p / q))
+        return _summed_runs(np.concatenate(codes), np.concatenate(values))
 
     codes, overlaps = map_shares(entropies, tree, fit.mixture.gaussians, CONTENDERS, ROUGH_CUTOFF, exposure)
     # Components that stand apart are paired with those next to them in a tree, and all with the background.
@@ -159,13 +166,15 @@ def _overlaps(tree: Tree, exposure: Floats, space: Space, fit: MixtureFit) -> tu
     )
     near = np.minimum(own, other) * size + np.maximum(own, other)
     codes = np.concatenate([codes, near, np.arange(k * space.has_background) * size + k])
-    codes, overlaps = _summed(codes, np.append(overlaps, np.zeros(len(codes) - len(overlaps))))
+    order, overlaps = np.argsort(codes, kind="stable"), np.append(overlaps, np.zeros(len(codes) - len(overlaps)))
+    codes, overlaps = _summed_runs(codes[order], overlaps[order])
     return np.column_stack(np.divmod(codes, size)), overlaps
 
 
-def _summed(codes: Ints, values: Floats) -> tuple[Ints, Floats]:
-    distinct, places = np.unique(codes, return_inverse=True)
-    return distinct, np.asarray(np.bincount(places, values), float)
+def _summed_runs(codes: Ints, values: Floats) -> tuple[Ints, Floats]:
+    """One code and one sum for each run of equal codes. Neighbours in the tree make long ones."""
+    starts = np.flatnonzero(np.diff(codes, prepend=-1))
+    return codes[starts], np.add.reduceat(values, starts)
 
 
 def _pooled(a: Floats, b: Floats) -> Floats:

@@ -26,7 +26,7 @@ from cluster_cli.methods.gmm.constants import (
     TINY_CATALOG,
 )
 from cluster_cli.methods.gmm.duplicates import Duplicates
-from cluster_cli.methods.gmm.em import MixtureFit, converge, finish, step
+from cluster_cli.methods.gmm.em import MixtureFit, converge, evaluated, finish, step
 from cluster_cli.methods.gmm.expectation import weighted_sums
 from cluster_cli.methods.gmm.grid import Grid, GridCell
 from cluster_cli.methods.gmm.mixture import Space, moments_of
@@ -208,13 +208,16 @@ class Search:
         cycles = CYCLES
         while True:
             fit = converge(self.expect, self.space, fit, tolerance, cycles)
-            cycles //= 2  # Among thousands of components some are always collapsing.
+            cycles //= 2  # Among thousands of components some are always collapsing, so in the end no step is taken.
             collapsed = np.flatnonzero(self.collapsed(fit))
             if not len(collapsed):
                 return self.grid.offer(self.cell(fit))
             if len(collapsed) == len(fit.moments):
                 return None
-            fit = self.begin(model, np.delete(fit.moments, collapsed, axis=0))
+            if cycles:
+                fit = self.begin(model, np.delete(fit.moments, collapsed, axis=0))
+            else:
+                fit = evaluated(self.expect, fit.mixture.without(collapsed))
 
     def collapsed(self, fit: MixtureFit) -> Bools:
         collapsed = self.space.collapsed(fit.mixture, self.n)

@@ -32,7 +32,7 @@ class Lloyd:
         self.tree = build_tree(points, LEAF) if order is None else canonical_tree(points, order, LEAF)
         self.moments = NodeMoments.of(self.tree, weights)
         self.variance = float(self.moments.scatter[0] / self.moments.counts[0]) / points.shape[1]
-        self.roots = _subtrees(self.tree, 0, max(_THREADED_POINTS, len(points) // _PARTS))
+        self.roots = subtrees(self.tree, max(_THREADED_POINTS, len(points) // _PARTS))
 
     def tally(self, centres: Floats, labels: Ints = NO_LABELS) -> Floats:
         """Each centre's sums over its points. The tallies of disjoint sets of points add."""
@@ -81,7 +81,13 @@ def lowest(fits: list[KMeansFit]) -> KMeansFit:
     return next(fit for fit in fits if fit.inertia <= least * (1 + 1e-10))
 
 
-def _subtrees(tree: Tree, node: int, largest: int) -> list[int]:
-    if tree.stop[node] - tree.start[node] <= largest:
-        return [node]
-    return _subtrees(tree, node + 1, largest) + _subtrees(tree, int(tree.skip[node + 1]), largest)
+def subtrees(tree: Tree, largest: int) -> list[int]:
+    """The highest nodes that hold at most so many points, in the tree's order."""
+    roots, node = [], 0
+    while node < len(tree.skip):
+        if tree.stop[node] - tree.start[node] <= largest:
+            roots.append(node)
+            node = int(tree.skip[node])
+        else:
+            node += 1
+    return roots

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture as Oracle
 
 from cluster_cli.kernels.tree import build_tree
-from cluster_cli.methods.gmm.em import converge, step
+from cluster_cli.methods.gmm.em import converge, evaluated, step
 from cluster_cli.methods.gmm.expectation import BLOCK, map_shares, weighted_sums
 from cluster_cli.methods.gmm.mixture import MODELS, Space, moments_of, packed
 from cluster_cli.methods.gmm.modes import Modes, merged_modes
@@ -56,6 +56,18 @@ def test_thirty_steps_match_scikit_learn(d):
     assert fit.log_likelihood == pytest.approx(oracle.score(points) * len(points), abs=1e-5)
     assert fit.mixture.gaussians.means == pytest.approx(oracle.means_, abs=1e-7)
     assert np.linalg.inv(fit.mixture.precisions) == pytest.approx(oracle.covariances_, abs=1e-7)
+
+
+def test_a_mixture_without_some_components_is_the_rest_with_their_weights_scaled_up():
+    rng, gone = np.random.default_rng(5), np.array([0, 4])
+    mixture = random_mixture(rng, 7)
+    points = drawn(rng, 500, *mixture)
+    weights, *shapes = (np.delete(part, gone, axis=0) for part in mixture)
+    fit = evaluated(partial(weighted_sums, build_tree(points)), PLANE.maximise("VVV", packed(*mixture)).without(gone))
+    assert fit.mixture.k == 5
+    assert fit.mixture.weights == pytest.approx(weights / weights.sum())
+    expected = logsumexp(log_terms(points, weights / weights.sum(), *shapes), axis=1).sum()
+    assert fit.log_likelihood == pytest.approx(expected, rel=1e-9)
 
 
 @pytest.mark.parametrize("n", [3000, 40_000])
