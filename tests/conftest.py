@@ -1,3 +1,4 @@
+import os
 import signal
 
 import pytest
@@ -5,6 +6,8 @@ from click.testing import CliRunner
 
 from cluster_cli.cli import cli
 
+# Before numpy loads. The suite's workers fill the cores already, and idle threads of BLAS and OpenMP spin.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 # A shell's `&` ignores Ctrl-C, and so would the runs that tests start and then interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
