@@ -44,10 +44,12 @@ def test_the_mass_function_scales_with_h():
     assert 8 * at_50.mass_function(14 + np.log10([2]), 0.1) == pytest.approx(at_100.mass_function(14.0, 0.1), rel=0.25)
 
 
-def test_only_a_cold_run_imports_colossus_and_none_writes_to_the_home_folder(tmp_path):
+@pytest.mark.parametrize(("name", "is_computed"), [("Planck18", "False"), ("WMAP9", "True")])
+def test_only_a_cold_run_imports_colossus_and_none_writes_to_the_home_folder(tmp_path, name, is_computed):
+    """The default cosmology's tables come with the package."""
     code = (
         "import sys; from cluster_cli.sky.haloes import Cosmology, Haloes;"
-        "print(Haloes(Cosmology()).mass_function(14.0, 0.1), 'colossus' in sys.modules)"
+        f"print(Haloes(Cosmology({name!r})).mass_function(14.0, 0.1), 'colossus' in sys.modules)"
     )
     (home := tmp_path / "home").mkdir()
     environment = {**os.environ, "HOME": str(home), "CLUSTER_CLI_CACHE": str(tmp_path / "cache")}
@@ -55,7 +57,7 @@ def test_only_a_cold_run_imports_colossus_and_none_writes_to_the_home_folder(tmp
         subprocess.check_output([sys.executable, "-c", code], env=environment, cwd=ROOT, text=True).split()
         for _ in range(2)
     )
-    assert (cold[1], warm) == ("True", [cold[0], "False"])
+    assert (cold[1], warm) == (is_computed, [cold[0], "False"])
     assert not [path for path in home.rglob("*") if "colossus" in path.name]
 
 
