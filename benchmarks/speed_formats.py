@@ -50,7 +50,7 @@ def are_exact(field, columns):
 def our_reading(field):
     def read():
         positions = read_positions(open_catalog(field.source, Selection()), Selection(), True)
-        return positions.ra, positions.dec, positions.z
+        return positions.ra, positions.dec, positions.columns["z"]
 
     return checked(read, partial(are_exact, field))
 

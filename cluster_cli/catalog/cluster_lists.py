@@ -73,7 +73,7 @@ class ClusterList:
         read = columns.read(catalog)
         if not len(rows := np.flatnonzero(read.usable & ~is_vacant)):
             raise ClusterError(f"no usable position in {coordinates}: {'; '.join(read.notes)}")
-        z = np.full(len(rows), np.nan) if read.z is None else read.z[rows]
+        z = read.columns["z"][rows] if "z" in read.columns else np.full(len(rows), np.nan)
         notes += [*coordinates.overruled(asked), *read.notes]
         size = _size(catalog, by, rows)
         chosen = read.chosen | ({"by": size.name} if size else {})

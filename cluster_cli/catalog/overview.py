@@ -43,8 +43,8 @@ def overview(catalog: Catalog, columns: PositionColumns) -> Overview:
         decs += _range(positions.dec[positions.usable]) or ()
         unusable.update(positions.unusable)
         n_excluded += positions.n_excluded
-        if positions.z is not None:
-            z = positions.z[positions.usable & np.isfinite(positions.z)]
+        if (z := positions.columns.get("z")) is not None:
+            z = z[positions.usable & np.isfinite(z)]
             redshifts += _range(z) or ()
             n_redshifts += len(z)
     return Overview(

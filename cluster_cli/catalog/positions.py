@@ -29,14 +29,6 @@ class Positions:
     n_excluded: int
     notes: tuple[str, ...]
 
-    @property
-    def z(self) -> Floats | None:
-        return self.columns.get("z")
-
-    @property
-    def z_err(self) -> Floats | None:
-        return self.columns.get("z_err")
-
 
 @dataclass(frozen=True)
 class PositionColumns:

@@ -63,7 +63,7 @@ class Targets:
             raise ClusterError(f"--targets {source if is_path else 'table'}: {_unadvised(str(error))}") from None
         z, z_err = (read.columns.get(name, np.full(catalog.n_rows, np.nan)) for name in ("z", "z_err"))
         names = ", ".join(str(read.chosen[role]) for role in ("ra", "dec", "z", "cz") if role in read.chosen)
-        notes = [f"placed by {names}{', with no redshift' * (read.z is None)}.", *map(_unadvised, read.notes)]
+        notes = [f"placed by {names}{', with no redshift' * ('z' not in read.columns)}.", *map(_unadvised, read.notes)]
         if arrays := [heading.name for heading in catalog.headings if not heading.is_scalar]:
             notes.append(f"columns of arrays ({listed(arrays)}) are not carried; join them by TARGET.")
         columns = [_carried(catalog, heading) for heading in catalog.headings if heading.is_scalar]

@@ -186,7 +186,7 @@ def test_what_may_be_the_whole_sky_in_radians_needs_its_unit():
 def test_redshifts_and_their_errors_are_found(name, error):
     read = positions(sky(**{name: Z, error: Z / 100, "zmag": Z + 18, "ZWARN": np.zeros(40, int)}))
     assert read.chosen == {"ra": "ra", "dec": "dec", "z": name, "z_err": error}
-    np.testing.assert_array_equal([read.z, read.z_err], [Z, Z / 100])
+    np.testing.assert_array_equal([read.columns["z"], read.columns["z_err"]], [Z, Z / 100])
 
 
 @pytest.mark.parametrize(
@@ -195,7 +195,7 @@ def test_redshifts_and_their_errors_are_found(name, error):
 )
 def test_velocities_become_redshifts(table):
     read = positions(table, z_err="30")
-    np.testing.assert_allclose([read.z, read.z_err], [Z, np.full(40, 30 / LIGHT_SPEED)])
+    np.testing.assert_allclose([read.columns["z"], read.columns["z_err"]], [Z, np.full(40, 30 / LIGHT_SPEED)])
 
 
 @pytest.mark.parametrize(
@@ -214,7 +214,7 @@ def test_velocities_become_redshifts(table):
 )
 def test_what_only_looks_like_a_redshift_is_passed_over_aloud(table):
     read = positions(table)
-    assert read.z is None
+    assert "z" not in read.columns
     assert "not taken for a redshift" in read.notes[0]
 
 
@@ -227,18 +227,25 @@ def test_a_magnitude_called_z_does_not_hide_the_redshift():
 def test_missing_redshifts_follow_one_rule():
     z = [0.1, 7.5, np.nan, 0, -1, -99, -0.01, 9.99, 9.9999, 99, np.inf]
     read = positions(Table({"ra": RA[:11], "dec": DEC[:11], "z": z}), z_err=0.01)
-    assert np.isfinite(read.z).tolist() == np.isfinite(read.z_err).tolist() == [True] * 2 + [False] * 9
+    assert (
+        np.isfinite(read.columns["z"]).tolist()
+        == np.isfinite(read.columns["z_err"]).tolist()
+        == [True] * 2 + [False] * 9
+    )
     assert read.usable.all()
 
 
 def test_redshifts_that_are_no_numbers_are_pointed_out():
     read = positions(sky(z=["0.05:", "--", *Z[2:].astype(str)]))
-    assert (np.isnan(read.z).sum(), read.notes) == (2, ("cells of z such as '0.05:' count as missing redshifts",))
+    assert (np.isnan(read.columns["z"]).sum(), read.notes) == (
+        2,
+        ("cells of z such as '0.05:' count as missing redshifts",),
+    )
 
 
 def test_an_ambiguous_redshift_stops_only_a_run_that_needs_it():
     table = sky(zcmb=Z, zhelio=Z + 0.001)
-    assert positions(table).z is None
+    assert "z" not in positions(table).columns
     with pytest.raises(ClusterError, match=r"zcmb, zhelio.*--z"):
         positions(table, need_redshifts=True)
     with pytest.raises(UsageError, match="not both"):

@@ -28,7 +28,7 @@ TABLE = Table(SKY, names=["ra", "dec", "z"])
 
 def is_sky(path, **selected):
     read = positions(path, **selected)
-    return np.column_stack([read.ra, read.dec, read.z]).tolist() == SKY.tolist()
+    return np.column_stack([read.ra, read.dec, read.columns["z"]]).tolist() == SKY.tolist()
 
 
 def bytes_of(write):

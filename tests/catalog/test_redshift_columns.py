@@ -61,11 +61,11 @@ def test_a_surveys_redshift_and_error_are_found_in_any_order(survey):
     # The two photometries of DES Y3 rank alike, so the first is taken.
     for order in [list(columns)] if survey == "DES Y3" else [list(columns), list(columns)[::-1]]:
         read = positions(sky(**{name: columns[name] for name in order}), True)
-        np.testing.assert_allclose(read.z, Z)
+        np.testing.assert_allclose(read.columns["z"], Z)
         if {"err", "low"} & {*kinds.values()}:
-            np.testing.assert_allclose(read.z_err, 0.02)
+            np.testing.assert_allclose(read.columns["z_err"], 0.02)
         else:
-            assert read.z_err is None
+            assert "z_err" not in read.columns
 
 
 DECOYS = "mag_z zmag z_mag_mean FLUX_Z z_psf A_z r_z i-z z-H M_z zApFlux z_phot_err photoz_risk_best z_phot_l68 q_z "
@@ -75,7 +75,7 @@ DECOYS += " zz Z_sun z_seeing_median z_sky_mean z_fwhm_mean specz_ra z_spec_sep 
 
 @pytest.mark.parametrize("name", DECOYS.split())
 def test_no_other_quantity_passes_whatever_its_values(name):
-    assert positions(sky(**{name: Z})).z is None
+    assert "z" not in positions(sky(**{name: Z})).columns
 
 
 @pytest.mark.parametrize(
@@ -83,9 +83,9 @@ def test_no_other_quantity_passes_whatever_its_values(name):
 )
 def test_a_z_band_never_passes_whatever_its_name(name):
     for magnitudes in (Z + 14, Z - 21, np.where(HAS_SPECTRUM, Z + 22, -99), np.where(HAS_SPECTRUM, Z + 22, 99)):
-        assert positions(sky(**{name: magnitudes})).z is None
+        assert "z" not in positions(sky(**{name: magnitudes})).columns
     fluxes = {name.replace("z", band).replace("Z", band): Z * 0.8 for band in "gr"}
-    assert positions(sky(**{name: Z}, **fluxes)).z is None
+    assert "z" not in positions(sky(**{name: Z}, **fluxes)).columns
 
 
 def test_a_name_that_could_be_anything_is_pointed_out():
@@ -94,34 +94,36 @@ def test_a_name_that_could_be_anything_is_pointed_out():
 
 def test_errors_given_as_distances_from_the_redshift():
     read = positions(sky(zphot=Z, zphot_err_lo=np.full(N, -0.01), zphot_err_hi=np.full(N, 0.03)))
-    np.testing.assert_allclose(read.z_err, 0.02)
+    np.testing.assert_allclose(read.columns["z_err"], 0.02)
 
 
 def test_a_surveys_reach_is_no_error():
-    assert positions(sky(z=Z, z_min=Z / 2, z_max=Z * 2)).z_err is None
+    assert "z_err" not in positions(sky(z=Z, z_min=Z / 2, z_max=Z * 2)).columns
 
 
 @pytest.mark.parametrize(("sharp", "rough"), [("z_spec", "z_phot"), ("z", "photoz"), ("zspec", "z"), ("cz", "Z_B")])
 def test_each_galaxy_has_its_better_redshift_and_an_error_of_that_kind(sharp, rough):
     spectra = np.where(HAS_SPECTRUM, Z * (LIGHT_SPEED if sharp == "cz" else 1), -99)
     read = positions(sky(**{rough: ROUGH, sharp: spectra}), True)
-    np.testing.assert_allclose(read.z, np.where(HAS_SPECTRUM, Z, ROUGH))
-    errors = read.z_err / (1 + read.z)
+    np.testing.assert_allclose(read.columns["z"], np.where(HAS_SPECTRUM, Z, ROUGH))
+    errors = read.columns["z_err"] / (1 + read.columns["z"])
     assert errors[HAS_SPECTRUM].max() < 2e-4
     np.testing.assert_allclose(errors[~HAS_SPECTRUM], 0.02, rtol=0.25)
 
 
 def test_stated_and_given_errors_go_with_their_own_column():
     table = sky(specz=np.where(HAS_SPECTRUM, Z, np.nan), specz_err=np.full(N, 3e-4), photoz=ROUGH, spread=Z / 10)
-    np.testing.assert_allclose(positions(table, z_err=0.05).z_err, np.where(HAS_SPECTRUM, 3e-4, 0.05))
-    np.testing.assert_allclose(positions(table, z_phot_err="spread").z_err, np.where(HAS_SPECTRUM, 3e-4, Z / 10))
-    assert np.isfinite(positions(table, z="specz").z).sum() == HAS_SPECTRUM.sum()
+    np.testing.assert_allclose(positions(table, z_err=0.05).columns["z_err"], np.where(HAS_SPECTRUM, 3e-4, 0.05))
+    np.testing.assert_allclose(
+        positions(table, z_phot_err="spread").columns["z_err"], np.where(HAS_SPECTRUM, 3e-4, Z / 10)
+    )
+    assert np.isfinite(positions(table, z="specz").columns["z"]).sum() == HAS_SPECTRUM.sum()
 
 
 def test_a_column_that_is_nearly_blank_does_not_win():
     few = np.where(np.arange(N) % 50, np.nan, Z)
     for full in ({"z_helio": Z}, {"cz": Z * LIGHT_SPEED}, {"z_mean": Z}):
-        np.testing.assert_allclose(positions(sky(z=few, **full), True).z, Z)
+        np.testing.assert_allclose(positions(sky(z=few, **full), True).columns["z"], Z)
 
 
 def test_complete_spectra_need_no_photometric_redshifts():
@@ -130,7 +132,7 @@ def test_complete_spectra_need_no_photometric_redshifts():
 
 def test_gaps_are_not_filled_with_the_redshift_of_a_group():
     z = np.where(HAS_SPECTRUM, np.nan, Z)
-    np.testing.assert_array_equal(positions(sky(z=z, z_median=ROUGH, cluster_zphot=ROUGH)).z, z)
+    np.testing.assert_array_equal(positions(sky(z=z, z_median=ROUGH, cluster_zphot=ROUGH)).columns["z"], z)
 
 
 def test_a_flux_called_v_is_not_taken_over_photometric_redshifts():
@@ -141,16 +143,16 @@ def test_a_flux_called_v_is_not_taken_over_photometric_redshifts():
 def test_blueshifts_are_velocities_and_codes_are_not(dtype):
     real, codes = [-730, -258, -16.5, -2, 1100], [0, -1, -9, -9.99, -99, -99.9, -999, -9999, -32768, 99999]
     read = positions(sky(cz=np.resize(real + codes, N).astype(dtype)))
-    np.testing.assert_allclose(read.z[:15] * LIGHT_SPEED, real + [np.nan] * 10)
+    np.testing.assert_allclose(read.columns["z"][:15] * LIGHT_SPEED, real + [np.nan] * 10)
 
 
 def test_a_group_that_approaches_as_a_whole_has_redshifts():
     for columns in ({"cz": -400 * Z}, {"z": -400 * Z / LIGHT_SPEED}):
-        np.testing.assert_allclose(positions(sky(**columns)).z * LIGHT_SPEED, -400 * Z)
-    assert positions(sky(V=Z - 21)).z is None
+        np.testing.assert_allclose(positions(sky(**columns)).columns["z"] * LIGHT_SPEED, -400 * Z)
+    assert "z" not in positions(sky(V=Z - 21)).columns
 
 
 def test_only_a_spectrum_shows_a_blueshift():
     z = np.append(-0.001, Z[1:])
-    assert positions(sky(z=z)).z[0] == -0.001
-    assert np.isnan(positions(sky(z_phot=z)).z[0])
+    assert positions(sky(z=z)).columns["z"][0] == -0.001
+    assert np.isnan(positions(sky(z_phot=z)).columns["z"][0])

@@ -111,7 +111,7 @@ def test_latex_keeps_its_units_and_blanks(tmp_path):
     z = np.ma.masked_equal([0.1, 0], 0)
     Table({"ra": [1.0, 2], "dec": [3.0, 4], "z": z}, units={"ra": "rad", "dec": "deg"}).write(tmp_path / "a.tex")
     read = positions(tmp_path / "a.tex")
-    np.testing.assert_allclose([read.ra, read.dec, read.z], [np.degrees([1, 2]), [3, 4], [0.1, np.nan]])
+    np.testing.assert_allclose([read.ra, read.dec, read.columns["z"]], [np.degrees([1, 2]), [3, 4], [0.1, np.nan]])
 
 
 def test_only_the_last_rows_are_totals(tmp_path):
@@ -164,7 +164,7 @@ def test_a_table_with_no_header_takes_column_numbers(tmp_path):
     with pytest.raises(ClusterError, match="--ra 2 --dec 3"):
         positions(path)
     read = positions(path, ra="2", dec="3", z="4")
-    assert (read.ra.tolist(), read.z.tolist()) == ([150.125, 150.25, 151.5], [0.031, 0.045, 0.1])
+    assert (read.ra.tolist(), read.columns["z"].tolist()) == ([150.125, 150.25, 151.5], [0.031, 0.045, 0.1])
 
 
 def test_identifiers_keep_every_digit(tmp_path):
@@ -302,7 +302,7 @@ def test_a_first_row_of_blanks_is_still_a_row(tmp_path):
     ['ra,dec,cz\n1.5,2.5,"15,056"\n', "ra;dec;cz\n1,5;2,5;15.056\n", "ra;dec;cz\n1,5;2,5;15 056\n"],
 )
 def test_thousands_marks_are_not_decimal_marks(text, tmp_path):
-    assert positions(saved(tmp_path, text)).z == pytest.approx([15056 / LIGHT_SPEED])
+    assert positions(saved(tmp_path, text)).columns["z"] == pytest.approx([15056 / LIGHT_SPEED])
 
 
 def test_rows_that_were_commented_out_are_counted(tmp_path):
@@ -331,7 +331,7 @@ def test_vizier_gives_units_ucds_and_several_tables(tmp_path):
     row = "01 00 00|-00 30.0| 2\n"
     path = saved(tmp_path, "#\n#  VizieR\n\n" + table.format("X", row) + table.format("Z", row * 2))
     read = positions(path)
-    assert (read.ra.tolist(), read.dec.tolist(), read.z) == ([15, 15], [-0.5, -0.5], None)
+    assert (read.ra.tolist(), read.dec.tolist(), read.columns.get("z")) == ([15, 15], [-0.5, -0.5], None)
     assert opened(path, hdu="X").n_rows == opened(path, hdu="1").n_rows == 1
 
 
