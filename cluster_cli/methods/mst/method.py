@@ -17,7 +17,7 @@ from cluster_cli.methods.clustering import Clustering
 from cluster_cli.methods.mst.adaptive import adaptive_cut
 from cluster_cli.methods.mst.centrality import centrality, web_length
 from cluster_cli.methods.mst.constants import LEAF_SIZE
-from cluster_cli.methods.mst.spanning import cut_into, spanning_edges
+from cluster_cli.methods.mst.spanning import all_but_longest, spanning_edges
 from cluster_cli.methods.survey import OVERVIEW, Tiles
 from cluster_cli.sky.field import Field
 from cluster_cli.sky.footprint import OUTLINE_SAMPLE
@@ -73,7 +73,7 @@ class SpanningTree(Method):
         tree = canonical_tree(field.points, order, LEAF_SIZE)
         sample = field.take(order[spread_rows(len(order), OUTLINE_SAMPLE)])
         del order
-        ends, lengths = spanning_edges(tree)
+        ends, lengths = spanning_edges(tree, None if self.edges else self.percentile)
         if self.length is None:
             labels, cut = self._cut(field, sample, tree, ends, lengths)
             parameters = {**cut, "length_unit": field.length_unit, "min_members": self.smallest_cluster}
@@ -126,15 +126,14 @@ class SpanningTree(Method):
     ) -> tuple[Ints, dict[str, Any]]:
         """The labels are for the rows of the index, as `ends` are."""
         if self.k is not None:
-            labels, cut = cut_into(ends, lengths, self.k), {"cut": "count", "k": self.k}
+            is_kept, cut = all_but_longest(lengths, self.k - 1), {"cut": "count", "k": self.k}
         elif self.percentile is not None:
             longest = np.percentile(lengths, self.percentile) if len(lengths) else 0
-            labels = connected_components(len(field.points), ends, lengths <= longest * _INCLUSIVE)
-            cut = {"cut": "percentile", "percentile": self.percentile}
+            is_kept, cut = lengths <= longest * _INCLUSIVE, {"cut": "percentile", "percentile": self.percentile}
         else:
             return adaptive_cut(field, sample, tree, ends, lengths), {"cut": "adaptive"}
-        longest_kept = lengths.max(initial=0, where=labels[ends[:, 0]] == labels[ends[:, 1]])
-        return labels, {**cut, "length": float(field.lengths(longest_kept))}
+        length = float(field.lengths(np.max(lengths * is_kept, initial=0)))
+        return connected_components(len(field.points), ends, is_kept), {**cut, "length": length}
 
     def _with_centrality(self, field: Field, order: Ints, clustering: Clustering, seed: int) -> Clustering:
         points, places = field.points.take(order, axis=0), np.empty_like(order)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cluster_cli.arrays import Floats, Ints, RowNumbers, row_type
+from cluster_cli.arrays import Bools, Floats, Ints, RowNumbers, row_type
 from cluster_cli.kernels.components import connected_components, find_root
 from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.kernels.threads import map_chunks
@@ -21,6 +21,7 @@ _PATCH_LEAVES = 2048
 _NONE = -1
 # Distances to a box and to a point on its corner may round differently; no tie is lost to that.
 _SLACK = 1 + 1e-14
+_MARGIN = 1.001  # A cut also keeps edges that only rounding puts above its percentile.
 
 
 class _Round(NamedTuple):
@@ -46,11 +47,15 @@ def spanning_tree(points: Floats) -> tuple[RowNumbers, Floats]:
     return tree.order.astype(ends.dtype).take(ends), lengths
 
 
-def spanning_edges(tree: Tree) -> tuple[RowNumbers, Floats]:
-    """The same in rows of the index. An edge's place in the list is mostly close to the rows of its ends."""
+def spanning_edges(tree: Tree, percentile: float | None = None) -> tuple[RowNumbers, Floats]:
+    """The same in rows of the index. An edge's place in the list is mostly close to the rows of its ends.
+
+    Edges that are plainly longer than a `percentile` of them may go unsought. In their places are loops, whose
+    lengths leave that percentile as it is.
+    """
     n, all_leaves = len(tree.points), leaves(tree)
     row = row_type(n)
-    forest = Forest(np.arange(n, dtype=row), np.zeros(n), np.empty((n, 2), row), np.full(n, np.inf))
+    forest = Forest(np.arange(n, dtype=row), np.zeros(n), np.zeros((n, 2), row), np.full(n, np.inf))
     state = _Round(np.full(n, _NONE, row), np.full_like(tree.skip, _NONE))
     nearest = np.full(n, _NONE, row)
 
@@ -62,19 +67,29 @@ def spanning_edges(tree: Tree) -> tuple[RowNumbers, Floats]:
         join_short_edges(tree, all_leaves[start:stop], forest)
 
     map_chunks(join_patch, len(all_leaves), _PATCH_LEAVES, "Spanning tree")
-    while not _merge(tree, forest, state, nearest):
+    longest = np.inf
+    if percentile is not None and n > 1:  # With more edges, the percentile can only fall.
+        longest = _MARGIN * float(np.percentile(forest.lengths[1:], percentile, method="higher"))
+    pieces, before = _merge(tree, forest, state, nearest, longest), n + 1
+    while 1 < pieces < before:
         map_chunks(search, len(all_leaves), _PATCH_LEAVES)
+        pieces, before = _merge(tree, forest, state, nearest, longest), pieces
     return forest.ends[1:], np.sqrt(forest.lengths[1:], out=forest.lengths[1:])
 
 
 def cut_into(ends: RowNumbers, lengths: Floats, k: int) -> Ints:
-    """Each point's piece, from 0 to k - 1, once the k - 1 longest edges are cut; of equals, the later ones."""
-    kept = np.ones(len(lengths), np.bool_)
-    if k > 1:
-        shortest_cut = np.partition(lengths, 1 - k)[1 - k]
-        kept = lengths < shortest_cut
-        kept[np.flatnonzero(lengths == shortest_cut)[: len(lengths) + 1 - k - kept.sum()]] = True
-    return connected_components(len(lengths) + 1, ends, kept)
+    """Each point's piece, from 0 to k - 1, once the k - 1 longest edges are cut."""
+    return connected_components(len(lengths) + 1, ends, all_but_longest(lengths, k - 1))
+
+
+def all_but_longest(lengths: Floats, count: int) -> Bools:
+    """Which edges are kept when so many are cut; of equals, the earlier ones."""
+    if not count:
+        return np.ones(len(lengths), np.bool_)
+    shortest_cut = np.partition(lengths, -count)[-count]
+    kept: Bools = lengths < shortest_cut
+    kept[np.flatnonzero(lengths == shortest_cut)[: len(lengths) - count - kept.sum()]] = True
+    return kept
 
 
 @inline
@@ -153,8 +168,8 @@ def _rank(forest: Forest, state: _Round, row: int) -> tuple[float, int, int]:
 
 
 @kernel
-def _merge(tree: Tree, forest: Forest, state: _Round, nearest: RowNumbers) -> bool:
-    """Add every piece's shortest edge, where one is known, and say whether the tree is then whole."""
+def _merge(tree: Tree, forest: Forest, state: _Round, nearest: RowNumbers, longest: float) -> int:
+    """Add every piece's shortest edge, where one is known, and count the pieces. They then seek up to `longest`."""
     piece, outsider, node_piece = forest.piece, state.outsider, state.node_piece
     for row in range(len(piece)):
         if outsider[row] != _NONE:
@@ -168,10 +183,11 @@ def _merge(tree: Tree, forest: Forest, state: _Round, nearest: RowNumbers) -> bo
             a, b = find_root(piece, row), find_root(piece, outsider[row])
             if a != b:
                 add_edge(forest, a, b, row, outsider[row], forest.reach[row])
+    count = 0
     for row in range(len(piece)):
         piece[row] = piece[np.uint64(piece[row])]
         if piece[row] == row:
-            forest.lengths[row] = np.inf
+            forest.lengths[row], count = longest, count + 1
     for node in range(len(node_piece) - 1, -1, -1):
         own = piece[tree.start[node]]
         if is_leaf(tree, node):
@@ -181,4 +197,4 @@ def _merge(tree: Tree, forest: Forest, state: _Round, nearest: RowNumbers) -> bo
         else:
             mixed = node_piece[node + 1] != own or node_piece[tree.skip[node + 1]] != own
         node_piece[node] = _NONE if mixed else own
-    return bool(node_piece[0] != _NONE)
+    return count

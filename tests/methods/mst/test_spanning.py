@@ -48,6 +48,16 @@ def test_the_tree_is_single_linkage(points):
     np.testing.assert_allclose(np.sort(lengths), linkage(points, "single")[:, 2], 1e-13)
 
 
+@pytest.mark.parametrize("percentile", [0, 30, 85, 99.9, 100])
+def test_a_tree_that_stops_at_a_percentile_has_every_edge_up_to_it(points, percentile):
+    tree, merges = build_tree(points, LANES), linkage(points, "single")
+    ends, lengths = spanning.spanning_edges(tree, percentile)
+    longest = np.percentile(merges[:, 2], percentile)
+    assert np.percentile(lengths, percentile) == pytest.approx(longest, rel=1e-13, abs=0)
+    pieces = connected_components(len(points), ends, lengths <= longest * (1 + 1e-9))
+    assert partition(pieces) == partition(fcluster(merges, longest * (1 + 1e-9), "distance")[tree.order])
+
+
 def test_threads_do_not_change_the_tree_even_among_ties(points):
     with using_threads(1):
         alone = spanning_tree(points)[0]
