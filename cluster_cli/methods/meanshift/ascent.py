@@ -6,8 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from cluster_cli.arrays import Bools, Floats, Ints, Rows
+from cluster_cli.kernels.threads import map_chunks
 from cluster_cli.methods.meanshift.kde import KernelDensity
 from cluster_cli.methods.meanshift.lattice import occupied_cells
+
+_CHUNK = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -62,11 +65,19 @@ class AscentBuilder:
         self._parts.append(ascent.only_peaks())
         self._n_peaks += len(ascent.peaks)
 
-    def ascent(self, starts: Ints) -> Ascent:
-        """That of these starts, with only the peaks that they reach."""
+    def ascent(self, rows: Ints, n_wanted: int) -> Ascent:
+        """That of the first so many rows, given each start's row, with only the peaks that they reach."""
         every, is_reached = Ascent.joined(self._parts), np.zeros(self._n_peaks, bool)
-        peak_of = self._peak_of[starts]
-        is_reached[peak_of] = True
-        peak_of = (np.cumsum(is_reached) - 1)[peak_of]
-        kept = np.flatnonzero(is_reached)
-        return Ascent(every.peaks[kept], every.heights[kept], every.converged[kept], peak_of, self._reach[starts])
+        peak_of, reach = np.empty(n_wanted, np.int64), np.empty(n_wanted)
+
+        def mark(start: int, stop: int) -> None:
+            is_reached[self._peak_of[start:stop][rows[start:stop] < n_wanted]] = True
+
+        def move(start: int, stop: int) -> None:
+            starts = start + np.flatnonzero(rows[start:stop] < n_wanted)
+            peak_of[rows[starts]], reach[rows[starts]] = numbers[self._peak_of[starts]], self._reach[starts]
+
+        map_chunks(mark, len(rows), _CHUNK)
+        numbers, kept = np.cumsum(is_reached) - 1, np.flatnonzero(is_reached)
+        map_chunks(move, len(rows), _CHUNK)
+        return Ascent(every.peaks[kept], every.heights[kept], every.converged[kept], peak_of, reach)

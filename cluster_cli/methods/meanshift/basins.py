@@ -24,10 +24,7 @@ def ascend(points: Floats, smoothing: Smoothing, n_wanted: int | None = None) ->
     """Climb from every one of the points, or from the first `n_wanted`, on the density of them all."""
     n_wanted = len(points) if n_wanted is None else n_wanted
     builder, order = _climb_in_spatial_order(points, smoothing, n_wanted)
-    rank = np.empty_like(order)
-    rank[order] = np.arange(len(order))
-    del order
-    return builder.ascent(rank[:n_wanted])
+    return builder.ascent(order, n_wanted)
 
 
 def find_basins(ascent: Ascent, bandwidth: float, kernel: str) -> Clustering:

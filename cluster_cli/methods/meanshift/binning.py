@@ -15,10 +15,11 @@ def binned(galaxies: Floats) -> tuple[Floats, Floats]:
     A dense cell, one bandwidth wide, becomes 2d points with its galaxies' count, mean and covariance.
     """
     d = galaxies.shape[1]
-    corners, counts, cell_of = find_dense_cells(galaxies, 1.0, 4 * d)
+    corners, members, cell_of = find_dense_cells(galaxies, 1.0, 4 * d)
+    counts = np.bincount(cell_of)
     means, squares = np.zeros((len(counts), d)), np.zeros((len(counts), d, d))
-    n_unbinned = _sum_cells(galaxies, cell_of, corners, means, squares)
-    del cell_of
+    n_unbinned = _sum_cells(galaxies, members, cell_of, corners, means, squares)
+    del members, cell_of
     means /= counts[:, None]
     variances, directions = np.linalg.eigh(squares / counts[:, None, None] - means[:, None] * means[..., None])
     arms = (directions * np.sqrt(d * np.maximum(variances, 0))[:, None]).mT
@@ -31,11 +32,12 @@ def binned(galaxies: Floats) -> tuple[Floats, Floats]:
 
 
 @kernel
-def _sum_cells(galaxies: Floats, cell_of: Ints, corners: Floats, sums: Floats, squares: Floats) -> int:
+def _sum_cells(galaxies: Floats, members: Ints, cell_of: Ints, corners: Floats, sums: Floats, squares: Floats) -> int:
     """Sum each cell's offsets and the lower triangle of their products. Move the rest to the front; count them."""
     n_unbinned = 0
     for row in range(len(galaxies)):
-        cell = cell_of[row]
+        n_binned = row - n_unbinned
+        cell = cell_of[n_binned] if n_binned < len(members) and members[n_binned] == row else -1
         for a in range(galaxies.shape[1]):
             if cell < 0:
                 galaxies[n_unbinned, a] = galaxies[row, a]

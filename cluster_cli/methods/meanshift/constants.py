@@ -27,6 +27,8 @@ SHARED_GATHER = 96  # The galaxies gathered for one trajectory serve those near 
 # The Gaussian kernel
 GAUSSIAN_SUPPORT = 5.0  # where it is cut, at 4e-6 of its peak
 MAX_DRIFT = 2.0  # how far trajectories may stray before galaxies are gathered anew
+# Where paths draw together, a leap's error fades. So strides grow, by this times the share that a plain step closes.
+CONTRACTION_GAIN = 10.0
 DOUBLINGS = 12  # of the number of plain steps that are taken as one
 MOST_AXES_TO_LEAP = 12  # Beyond this the curvature costs more than the steps that it saves.
 LEVEL_SHIFT = 1e-6  # A shift below this is rounding.
@@ -42,6 +44,7 @@ class Stage:
     """A stage of a climb."""
 
     merge_cell: float = QUANTUM  # trajectories in one cell of this side set out as one
+    support: float = GAUSSIAN_SUPPORT  # where the Gaussian is cut
     near: float = 1e-4  # a Gaussian climb ends with a Newton step shorter than this
     max_steps: int = MAX_STEPS
 
@@ -51,7 +54,7 @@ class KernelSettings:
     """How a kernel is climbed."""
 
     support: float  # galaxies beyond this have no weight
-    stride: float  # the longest accelerated step, with shortcuts
+    stride: float  # the longest accelerated step, with shortcuts and where paths may part
     widest_cell: float  # the side of the first cells whose corners are climbed from,
     finest_cell: float  # and of the last
     resolution: float  # peaks nearer than this are one mode
@@ -59,14 +62,14 @@ class KernelSettings:
 
 
 KERNELS = {
-    # Trajectories that have come close to one peak share the last steps to it.
+    # Trajectories that have come close to one peak share the last steps to it. Only those feel the kernel's rim.
     "gaussian": KernelSettings(
         GAUSSIAN_SUPPORT,
-        stride=0.4,
+        stride=0.33,
         widest_cell=1 / 2,
         finest_cell=1 / 128,
         resolution=0.1,
-        stages=(Stage(near=0.4), Stage(merge_cell=1 / 16)),
+        stages=(Stage(support=4.5, near=1.0), Stage(merge_cell=1 / 8)),
     ),
     # The flat kernel's density is rough: each of its peaks has many fixed points.
     # Trajectories that have met go on as one.

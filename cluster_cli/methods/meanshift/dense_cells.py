@@ -30,9 +30,7 @@ class DenseCells:
 
     @classmethod
     def among(cls, galaxies: Floats, pitch: float) -> "DenseCells":
-        cells, _, cell_of = find_dense_cells(galaxies, pitch, 2 ** min(galaxies.shape[1], 62))
-        members = np.flatnonzero(cell_of >= 0)
-        return cls(pitch, cells, members, cell_of[members])
+        return cls(pitch, *find_dense_cells(galaxies, pitch, 2 ** min(galaxies.shape[1], 62)))
 
     def climb_corners(
         self, kde: KernelDensity, places_of: Callable[[Ints], Floats], wanted: Bools, builder: AscentBuilder

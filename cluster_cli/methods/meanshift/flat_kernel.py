@@ -7,11 +7,12 @@ import numpy as np
 from cluster_cli.arrays import Floats, Ints
 from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.kernels.tree import Tree, distance2
-from cluster_cli.methods.meanshift.constants import FLAT_SUPPORT, QUANTUM, SHARED_GATHER, SMOOTH_COUNT
+from cluster_cli.methods.meanshift.constants import FLAT_SUPPORT, QUANTUM, SHARED_GATHER, SMOOTH_COUNT, Stage
 from cluster_cli.methods.meanshift.trajectories import (
     Surroundings,
     Trajectories,
     dot,
+    first_offsets,
     gather,
     is_climbing,
     keep_on_sphere,
@@ -21,7 +22,6 @@ from cluster_cli.methods.meanshift.trajectories import (
 
 
 class _FlatScratch(NamedTuple):
-    within: Floats  # 1 for each gathered galaxy that is in reach
     core: Floats  # the summed offsets from the anchor of the galaxies in whole nodes
     shift: Floats
     previous: Floats  # per trajectory: its last plain shift,
@@ -39,13 +39,18 @@ def node_totals(tree: Tree) -> Ints:
 
 
 def climb_flat(
-    tree: Tree, totals: Ints, trajectories: Trajectories, radius: float, stride: float, max_steps: int
+    tree: Tree,
+    totals: Ints,
+    trajectories: Trajectories,
+    around: Surroundings,
+    radius: float,
+    stride: float,
+    stage: Stage,
 ) -> None:
     """Climb to a fixed point. Where galaxies are dense, steps that keep their direction lengthen up to `stride`."""
     n, d = trajectories.positions.shape
-    around = Surroundings.within(tree)
-    work = _FlatScratch(np.empty(len(around.rows)), np.empty(d), np.empty(d), np.zeros((n, d)), np.ones(n))
-    _climb(tree, totals, trajectories, around, work, radius, stride, max_steps)
+    work = _FlatScratch(np.empty(d), np.empty(d), np.zeros((n, d)), np.ones(n))
+    _climb(tree, totals, trajectories, around, work, radius, stride, stage.max_steps)
 
 
 @inline
@@ -71,14 +76,20 @@ def _mean_offset(
     place: Floats, around: Surroundings, work: _FlatScratch, in_core: int, found: int, axes: tuple[int, ...]
 ) -> int:
     """Fill in the shift at a place; return the number of galaxies in reach."""
-    count = float(in_core)
+    count, sx, sy, sz = float(in_core), 0.0, 0.0, 0.0
     for j in range(found):
-        work.within[j] = 1.0 if offset2(around, j, place, axes) <= FLAT_SUPPORT**2 else 0.0
-        count += work.within[j]
+        x, y, z = first_offsets(around, j, place, axes)
+        weight = 1.0 if offset2(around, j, place, axes) <= FLAT_SUPPORT**2 else 0.0
+        count, sx, sy, sz = count + weight, sx + weight * x, sy + weight * y, sz + weight * z
+        if len(axes) > 3:
+            around.weights[j] = weight
     for axis in range(len(axes)):
         total = work.core[axis] + in_core * (around.anchor[0, axis] - place[axis])
-        for j in range(found):
-            total += work.within[j] * (around.near[axis, j] - place[axis])
+        if axis < 3:
+            total += (sx, sy, sz)[axis]
+        else:
+            for j in range(found):
+                total += around.weights[j] * (around.near[axis, j] - place[axis])
         work.shift[axis] = total / max(count, 1.0)
     return int(count)
 

@@ -14,19 +14,21 @@ from cluster_cli.arrays import Floats
 from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.kernels.tree import Tree, distance2
 from cluster_cli.methods.meanshift.constants import (
+    CONTRACTION_GAIN,
     DOUBLINGS,
-    GAUSSIAN_SUPPORT,
     LEVEL_SHIFT,
     MAX_DRIFT,
     MOST_AXES_TO_LEAP,
     QUANTUM,
     SADDLE_STEP,
     SHARED_GATHER,
+    Stage,
 )
 from cluster_cli.methods.meanshift.trajectories import (
     Surroundings,
     Trajectories,
     dot,
+    first_offsets,
     gather,
     is_climbing,
     keep_on_sphere,
@@ -37,8 +39,6 @@ from cluster_cli.methods.meanshift.trajectories import (
 
 
 class _GaussianScratch(NamedTuple):
-    counts: Floats  # how many galaxies each gathered point stands for, in quanta,
-    weights: Floats  # and its weight at the current position
     shift: Floats
     further: Floats
     jacobian: Floats
@@ -46,56 +46,82 @@ class _GaussianScratch(NamedTuple):
 
 
 def climb_gaussian(
-    tree: Tree, counts: Floats, trajectories: Trajectories, radius: float, stride: float, near: float, max_steps: int
+    tree: Tree,
+    counts: Floats,
+    trajectories: Trajectories,
+    around: Surroundings,
+    radius: float,
+    stride: float,
+    stage: Stage,
 ) -> None:
-    """Climb until within about `near` of a peak. With a `stride` of 0 every step is a plain one."""
-    around, d = Surroundings.within(tree), len(tree.axes)
-    work = _GaussianScratch(*np.empty((2, len(around.rows))), *np.empty((2, d)), *np.empty((2, d, d)))
-    _climb(tree, counts, trajectories, around, work, radius, stride, near, max_steps)
+    """Climb until within about `stage.near` of a peak. With a `stride` of 0 every step is a plain one."""
+    d = len(tree.axes)
+    work = _GaussianScratch(*np.empty((2, d)), *np.empty((2, d, d)))
+    _climb(tree, counts, trajectories, around, work, radius, stride, stage.support, stage.near, stage.max_steps)
 
 
 @inline
 def _bell(r2: float) -> float:
     """exp(-r2 / 2) to 3e-7, as the 32nd power of a series, which unlike a call to exp is vectorised."""
-    t = r2 * (-1 / 64)
-    root = 1 + t * (1 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24))))
+    root = 1 + r2 * (-1 / 64 + r2 * (1 / 2 / 64**2 + r2 * (-1 / 6 / 64**3 + r2 * (1 / 24 / 64**4))))
     for _ in range(5):
         root *= root
     return root
 
 
 @inline
-def _weigh(place: Floats, around: Surroundings, work: _GaussianScratch, found: int, axes: tuple[int, ...]) -> float:
+def _weigh(place: Floats, around: Surroundings, found: int, support: float, axes: tuple[int, ...]) -> float:
     """Fill in the weights at a place; return their sum."""
     total = 0.0
     for j in range(found):
         r2 = offset2(around, j, place, axes)
-        work.weights[j] = np.rint(work.counts[j] * _bell(r2)) if r2 < GAUSSIAN_SUPPORT**2 else 0.0
-        total += work.weights[j]
+        around.weights[j] = np.rint(around.counts[j] * _bell(r2)) if r2 < support**2 else 0.0
+        total += around.weights[j]
     return total
 
 
 @inline
-def _find_shift(
-    place: Floats, around: Surroundings, work: _GaussianScratch, found: int, share: float, axes: tuple[int, ...]
+def _sum_first_axes(
+    place: Floats, around: Surroundings, work: _GaussianScratch, found: int, axes: tuple[int, ...]
 ) -> None:
-    for a in range(len(axes)):
-        total = 0.0
-        for j in range(found):
-            total += np.rint(work.weights[j] * (around.near[a, j] - place[a]))
-        work.shift[a] = total * share
+    """Sum the weighted offsets, and their products. Those only steer, so their terms need not be whole."""
+    sx = sy = sz = xx = yx = yy = zx = zy = zz = 0.0
+    for j in range(found):
+        x, y, z = first_offsets(around, j, place, axes)
+        wx, wy, wz = around.weights[j] * x, around.weights[j] * y, around.weights[j] * z
+        sx, sy, sz = sx + np.rint(wx), sy + np.rint(wy), sz + np.rint(wz)
+        xx, yx, yy, zx, zy, zz = xx + wx * x, yx + wy * x, yy + wy * y, zx + wz * x, zy + wz * y, zz + wz * z
+    offsets, products = (sx, sy, sz), ((xx, yx, zx), (yx, yy, zy), (zx, zy, zz))
+    for a in range(min(len(axes), 3)):
+        work.shift[a] = offsets[a]
+        for b in range(a + 1):
+            work.jacobian[a, b] = products[a][b]
 
 
 @inline
-def _find_jacobian(
-    place: Floats, around: Surroundings, work: _GaussianScratch, found: int, share: float, axes: tuple[int, ...]
+def _sum_further_axes(
+    place: Floats, around: Surroundings, work: _GaussianScratch, found: int, axes: tuple[int, ...]
 ) -> None:
-    for a in range(len(axes)):
-        for b in range(a + 1):
+    for a in range(3, len(axes)):
+        total = 0.0
+        for j in range(found):
+            total += np.rint(around.weights[j] * (around.near[a, j] - place[a]))
+        work.shift[a] = total
+        for b in range(a + 1 if len(axes) <= MOST_AXES_TO_LEAP else 0):
             total = 0.0
             for j in range(found):
-                total += np.rint(work.weights[j] * (around.near[a, j] - place[a]) * (around.near[b, j] - place[b]))
-            work.jacobian[a, b] = work.jacobian[b, a] = total * share - work.shift[a] * work.shift[b]
+                total += around.weights[j] * (around.near[a, j] - place[a]) * (around.near[b, j] - place[b])
+            work.jacobian[a, b] = total
+
+
+@inline
+def _average(work: _GaussianScratch, share: float, axes: tuple[int, ...]) -> None:
+    """Turn those sums into the shift and its Jacobian."""
+    for a in range(len(axes)):
+        work.shift[a] *= share
+        for b in range(a + 1 if len(axes) <= MOST_AXES_TO_LEAP else 0):
+            covariance = np.rint(work.jacobian[a, b]) * share - work.shift[a] * work.shift[b]
+            work.jacobian[a, b] = work.jacobian[b, a] = covariance
 
 
 @inline
@@ -114,6 +140,19 @@ def _bend(place: Floats, work: _GaussianScratch, radius: float, axes: tuple[int,
 @inline
 def _is_level(shift: Floats, axes: tuple[int, ...]) -> bool:
     return dot(shift, shift, axes) < max(LEVEL_SHIFT**2, len(axes) * QUANTUM**2)
+
+
+@inline
+def _contraction(jacobian: Floats, freedoms: int, axes: tuple[int, ...]) -> float:
+    """The least share by which a plain step brings neighbouring paths together; 0 where it may part them.
+
+    J's largest eigenvalue is bounded by the mean and variance of them all (Wolkowicz and Styan), exactly so for two.
+    """
+    mean = mean_square = 0.0
+    for a in range(len(axes)):
+        mean += jacobian[a, a] / freedoms
+        mean_square += dot(jacobian[a], jacobian[a], axes) / freedoms
+    return float(max(1 - mean - np.sqrt((freedoms - 1) * max(mean_square - mean**2, 0.0)), 0.0))
 
 
 @inline
@@ -159,6 +198,7 @@ def _accelerate(
     """Turn the plain shift into a leap, and say whether that ends at a peak."""
     if radius > 0:
         _bend(place, work, radius, axes)
+    stride *= 1 + CONTRACTION_GAIN * _contraction(work.jacobian, len(axes) - (radius > 0), axes)
     level = _is_level(work.shift, axes)
     growth = _leap(work, max(stride, SADDLE_STEP) if level else stride, axes)
     if level and growth >= 1e6:
@@ -176,25 +216,27 @@ def _climb(
     work: _GaussianScratch,
     radius: float,
     stride: float,
+    support: float,
     near: float,
     max_steps: int,
 ) -> None:
     axes, positions = tree.axes, trajectories.positions
     for leader in range(len(positions)):
         while is_climbing(trajectories, leader, max_steps):
-            _, found = gather(tree, positions[leader], 0.0, GAUSSIAN_SUPPORT + MAX_DRIFT, around)
+            _, found = gather(tree, positions[leader], 0.0, support + MAX_DRIFT, around)
             for j in range(found):
-                work.counts[j] = counts[np.uint64(around.rows[j])] / QUANTUM
+                around.counts[j] = counts[np.uint64(around.rows[j])] / QUANTUM
             for i in range(leader, min(leader + SHARED_GATHER, len(positions))):
                 while distance2(positions, i, around.anchor, 0, axes) <= MAX_DRIFT**2 and is_climbing(
                     trajectories, i, max_steps
                 ):
                     place = positions[i]
-                    weight = _weigh(place, around, work, found, axes)
-                    trajectories.heights[i], share = weight * QUANTUM, 1 / max(weight, 1.0)
-                    _find_shift(place, around, work, found, share, axes)
+                    weight = _weigh(place, around, found, support, axes)
+                    trajectories.heights[i] = weight * QUANTUM
+                    _sum_first_axes(place, around, work, found, axes)
+                    _sum_further_axes(place, around, work, found, axes)
+                    _average(work, 1 / max(weight, 1.0), axes)
                     if len(axes) <= MOST_AXES_TO_LEAP:
-                        _find_jacobian(place, around, work, found, share, axes)
                         trajectories.arrived[i] = _accelerate(place, work, radius, stride, near, axes)
                     else:
                         trajectories.arrived[i] = _is_level(work.shift, axes)

@@ -1,13 +1,15 @@
 """The kernel density of some galaxies, and climbs on it."""
 
+import threading
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from cluster_cli.arrays import Floats
 from cluster_cli.errors import ClusterError
+from cluster_cli.kernels.threads import map_chunks
 from cluster_cli.kernels.tree import build_tree
-from cluster_cli.methods.meanshift import flat_kernel, gaussian_kernel
 from cluster_cli.methods.meanshift.binning import binned
 from cluster_cli.methods.meanshift.constants import (
     EXACT_UP_TO,
@@ -16,9 +18,13 @@ from cluster_cli.methods.meanshift.constants import (
     SHORTCUT_STRIDE_GAIN,
     Stage,
 )
-from cluster_cli.methods.meanshift.trajectories import Trajectories, quantise
+from cluster_cli.methods.meanshift.flat_kernel import climb_flat, node_totals
+from cluster_cli.methods.meanshift.gaussian_kernel import climb_gaussian
+from cluster_cli.methods.meanshift.trajectories import Surroundings, Trajectories, quantise
 from cluster_cli.sky.field import Field
 from cluster_cli.sky.projection import DEGREES_PER_RADIAN
+
+_CHUNK = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -35,9 +41,15 @@ class Smoothing:
         return cls(bandwidth, kernel, field.is_curved, len(field.points) > EXACT_UP_TO)
 
     def in_bandwidths(self, points: Floats) -> Floats:
-        if self.bandwidth < FINEST * max(points.max(), -points.min()):
-            raise ClusterError(f"--bandwidth must be at least {FINEST:g} of the field's size")
-        return quantise(points / self.bandwidth)
+        places = np.empty(points.shape)
+
+        def convert(start: int, stop: int) -> None:
+            if self.bandwidth < FINEST * np.abs(points[start:stop]).max():
+                raise ClusterError(f"--bandwidth must be at least {FINEST:g} of the field's size")
+            quantise(np.divide(points[start:stop], self.bandwidth, out=places[start:stop]))
+
+        map_chunks(convert, len(points), _CHUNK)
+        return places
 
 
 class KernelDensity:
@@ -45,23 +57,20 @@ class KernelDensity:
 
     def __init__(self, galaxies: Floats, smoothing: Smoothing, accelerated: bool = True) -> None:
         self.kernel = KERNELS[smoothing.kernel]
-        self._is_flat = smoothing.kernel == "flat"
         self._radius = smoothing.curved * DEGREES_PER_RADIAN / smoothing.bandwidth
         self._stride = accelerated * self.kernel.stride / (1 if smoothing.shortcuts else SHORTCUT_STRIDE_GAIN)
-        if self._is_flat:
+        self._of_thread = threading.local()
+        if smoothing.kernel == "flat":
             self._tree = build_tree(galaxies, overwrite=True)
-            self._totals = flat_kernel.node_totals(self._tree)
+            self._climb = partial(climb_flat, self._tree, node_totals(self._tree))
         else:
             sources, counts = binned(galaxies) if smoothing.shortcuts else (galaxies, np.ones(len(galaxies)))
             self._tree = build_tree(sources, overwrite=True)
-            self._counts = counts[self._tree.order]
+            self._climb = partial(climb_gaussian, self._tree, counts.take(self._tree.order))
 
     def climb(self, starts: Floats, stage: Stage) -> Trajectories:
+        if not hasattr(self._of_thread, "around"):  # Its fresh pages would cost as much as thousands of steps.
+            self._of_thread.around = Surroundings.within(self._tree)
         trajectories = Trajectories.at(starts)
-        if self._is_flat:
-            flat_kernel.climb_flat(self._tree, self._totals, trajectories, self._radius, self._stride, stage.max_steps)
-        else:
-            gaussian_kernel.climb_gaussian(
-                self._tree, self._counts, trajectories, self._radius, self._stride, stage.near, stage.max_steps
-            )
+        self._climb(trajectories, self._of_thread.around, self._radius, self._stride, stage)
         return trajectories

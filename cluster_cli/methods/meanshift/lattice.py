@@ -3,44 +3,73 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from cluster_cli.arrays import Floats, Ints
-from cluster_cli.kernels.jit import kernel
+from cluster_cli.arrays import Bools, Floats, Ints
+from cluster_cli.kernels.jit import inline, kernel
+from cluster_cli.kernels.threads import map_chunks
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_CHUNK = 1 << 18
 
 
-def occupied_cells(points: Floats, pitch: float) -> tuple[Floats, Ints]:
-    """The low corners of the cells that hold points, in order of appearance, and each point's cell."""
-    bits = (3 * len(points) // 2 + 1).bit_length()
-    slots = np.zeros(1 << bits, np.int32)
-    cells, cell_of = np.empty(points.shape), np.empty(len(points), np.int64)
+def occupied_cells(points: Floats, pitch: float, rows: Ints | None = None) -> tuple[Floats, Ints]:
+    """The low corners of the cells that hold points, or these `rows`, in order of appearance, and each one's cell."""
+    cell_of = np.arange(len(points)) if rows is None else rows.copy()
+    bits = (3 * len(cell_of) // 2 + 1).bit_length()
+    slots, cells = np.zeros(1 << bits, np.int32), np.empty((len(cell_of), points.shape[1]))
     count = _number_cells(np.ascontiguousarray(points), pitch, slots, bits, cells, cell_of)
     return cells[:count], cell_of
 
 
 def find_dense_cells(points: Floats, pitch: float, most: int) -> tuple[Floats, Ints, Ints]:
-    """The low corners of the cells that hold more than `most` points, their counts, and each point's cell or -1."""
-    cells, cell_of = occupied_cells(points, pitch)
-    counts = np.bincount(cell_of)
-    dense = np.flatnonzero(counts > most)
-    cells, numbers = cells[dense], np.full(len(counts), -1)
-    counts, numbers[dense] = counts[dense], np.arange(len(dense))
-    return cells, counts, numbers[cell_of]
+    """The low corners of the cells that hold more than `most` points, the rows of those points, and their cells."""
+    members = _crowded_rows(points, pitch, most)
+    cells, cell_of = occupied_cells(points, pitch, members)
+    is_dense = np.bincount(cell_of) > most
+    is_member = is_dense[cell_of]
+    members = members[is_member]
+    cell_of = cell_of[is_member]
+    return cells[is_dense], members, (np.cumsum(is_dense) - 1)[cell_of]
+
+
+def _crowded_rows(points: Floats, pitch: float, most: int) -> Ints:
+    """Those in dense cells, and a few more: counting by hash is far quicker than telling all cells apart."""
+    bits = (len(points) // 2 + 1).bit_length()
+    tallies, is_crowded = np.zeros(1 << bits, np.int32), np.empty(len(points), np.bool_)
+    _tally(points, pitch, bits, tallies)
+    is_full = tallies > most
+    map_chunks(lambda a, b: _look_up(points[a:b], pitch, bits, is_full, is_crowded[a:b]), len(points), _CHUNK)
+    return np.flatnonzero(is_crowded)
+
+
+@inline
+def _hash(points: Floats, row: int, pitch: float, bits: int) -> np.int64:
+    key = np.uint64(0)
+    for axis in range(points.shape[1]):
+        index = np.int64(np.floor(points[row, axis] / pitch))
+        key = ((key >> np.uint64(29)) ^ key ^ np.uint64(index)) * _GOLDEN
+    return np.int64(key >> np.uint64(64 - bits))
 
 
 @kernel
-def _number_cells(
-    points: Floats, pitch: float, slots: NDArray[np.int32], bits: int, cells: Floats, cell_of: Ints
-) -> int:
-    """`slots` is a hash table of cell numbers, counted from 1."""
-    count = 0
+def _tally(points: Floats, pitch: float, bits: int, tallies: NDArray[np.int32]) -> None:
     for row in range(len(points)):
-        key = np.uint64(0)
+        tallies[_hash(points, row, pitch, bits)] += 1
+
+
+@kernel
+def _look_up(points: Floats, pitch: float, bits: int, table: Bools, found: Bools) -> None:
+    for row in range(len(points)):
+        found[row] = table[_hash(points, row, pitch, bits)]
+
+
+@kernel
+def _number_cells(points: Floats, pitch: float, slots: NDArray[np.int32], bits: int, cells: Floats, rows: Ints) -> int:
+    """Replace each of the `rows` with its cell. `slots` is a hash table of cell numbers, counted from 1."""
+    count = 0
+    for place, row in enumerate(rows):
         for axis in range(points.shape[1]):
-            index = np.floor(points[row, axis] / pitch)
-            cells[count, axis] = index * pitch
-            key = ((key >> np.uint64(29)) ^ key ^ np.uint64(np.int64(index))) * _GOLDEN
-        slot = np.int64(key >> np.uint64(64 - bits))
+            cells[count, axis] = np.floor(points[row, axis] / pitch) * pitch
+        slot = _hash(points, row, pitch, bits)
         while slots[slot]:
             same = True
             for axis in range(points.shape[1]):
@@ -51,5 +80,5 @@ def _number_cells(
         else:
             count += 1
             slots[slot] = count
-        cell_of[row] = slots[slot] - 1
+        rows[place] = slots[slot] - 1
     return count

@@ -20,8 +20,10 @@ class PairCounter(NamedTuple):
 
     def count_around(self, points: Floats) -> Floats:
         """Counts, (places, bins). Exact ones add up over the parts of a catalog."""
-        tree, counts = build_tree(points), np.zeros((len(self.places), len(self.radii)))
-        map_chunks(lambda start, stop: _count(tree, self, start, stop, counts), len(counts), 600)
+        # An exact count takes no node whole, so a deep tree would not repay its building.
+        tree = build_tree(points, 32 if self.blur > 1 else 512)
+        counts = np.zeros((len(self.places), len(self.radii)))
+        map_chunks(lambda start, stop: _count(tree, self, start, stop, counts), len(counts), 100)
         return counts
 
 

@@ -4,18 +4,23 @@ import numpy as np
 
 from cluster_cli.arrays import Floats, Ints
 from cluster_cli.kernels.jit import inline, kernel
+from cluster_cli.kernels.threads import map_chunks
 from cluster_cli.kernels.tree import Tree, box_distance2, build_tree, distance2, in_input_order, is_leaf
 
 _UNDECIDED = -1
-_CHUNK = 1 << 18
+_CHUNK = 1 << 15
 
 
 def dominant_peaks(peaks: Floats, heights: Floats, radius: float) -> Ints:
     """The row of each peak's mode: the highest mode within `radius` of it. With none above it, it is a mode."""
     tree = build_tree(peaks, 16)
-    heights, owners, stack = heights[tree.order], np.full(len(peaks), _UNDECIDED), np.empty(len(peaks), np.int64)
-    for start in range(0, len(peaks), _CHUNK):
-        _decide(tree, heights, radius, owners, stack, start, min(start + _CHUNK, len(peaks)))
+    heights, owners = heights[tree.order], np.full(len(peaks), _UNDECIDED)
+
+    def decide(start: int, stop: int) -> None:
+        # A peak has only one right owner, so threads may race to name it.
+        _decide(tree, heights, radius, owners, np.empty(len(peaks), np.int64), start, stop)
+
+    map_chunks(decide, len(peaks), _CHUNK)
     return in_input_order(tree, tree.order[owners])
 
 

@@ -1,7 +1,7 @@
 """What the climbs of both mean shift kernels share. Lengths are in bandwidths.
 
-Coordinates, and the terms of every sum, are whole multiples of QUANTUM. Such sums are exact in any order,
-so a climb depends on the galaxies near it but not on the shape of the tree that holds them.
+Coordinates, and the terms of every height and shift, are whole multiples of QUANTUM. Such sums are exact in any
+order, so a climb depends on the galaxies near it but not on the shape of the tree that holds them.
 """
 
 from typing import NamedTuple
@@ -37,11 +37,14 @@ class Surroundings(NamedTuple):
     near: Floats  # (d, room)
     rows: Ints
     cores: Ints  # nodes that were taken whole instead
+    counts: Floats  # how many galaxies each gathered point stands for, in quanta,
+    weights: Floats  # and its weight at the current position
 
     @classmethod
     def within(cls, tree: Tree) -> "Surroundings":
         d, room = len(tree.axes), len(tree.points) + _LANES
-        return cls(np.empty((1, d)), np.empty((d, room)), np.empty(room, np.int64), np.empty_like(tree.skip))
+        rows, cores = np.empty(room, np.int64), np.empty_like(tree.skip)
+        return cls(np.empty((1, d)), np.empty((d, room)), rows, cores, np.empty(room), np.empty(room))
 
 
 def quantise(values: Floats) -> Floats:
@@ -68,11 +71,12 @@ def gather(tree: Tree, place: Floats, inner: float, outer: float, around: Surrou
         else:
             if is_leaf(tree, node):
                 for row in range(np.uint64(tree.start[node]), np.uint64(tree.stop[node])):
-                    for axis in range(len(axes)):
-                        around.near[axis, np.uint64(found)] = tree.points[row, axis]
                     around.rows[np.uint64(found)] = row
                     found += distance2(tree.points, row, anchor, 0, axes) <= outer**2
             node += 1
+    for j in range(found):
+        for axis in range(len(axes)):
+            around.near[axis, j] = tree.points[np.uint64(around.rows[j]), axis]
     while found % _LANES:
         for axis in range(len(axes)):
             around.near[axis, found] = place[axis] + 2 * outer
@@ -88,6 +92,14 @@ def offset2(around: Surroundings, j: int, place: Floats, axes: tuple[int, ...]) 
     for axis in range(len(axes)):
         total += (around.near[axis, j] - place[axis]) ** 2
     return total
+
+
+@inline
+def first_offsets(around: Surroundings, j: int, place: Floats, axes: tuple[int, ...]) -> tuple[float, float, float]:
+    """From a place to a gathered galaxy, along the first three axes. Sums over those share one pass."""
+    y = around.near[1, j] - place[1] if len(axes) > 1 else 0.0
+    z = around.near[2, j] - place[2] if len(axes) > 2 else 0.0
+    return around.near[0, j] - place[0], y, z
 
 
 @inline

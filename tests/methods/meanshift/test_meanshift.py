@@ -13,6 +13,7 @@ from cluster_cli.methods.meanshift.ascent import Ascent
 from cluster_cli.methods.meanshift.basins import ascend, find_basins
 from cluster_cli.methods.meanshift.constants import Stage
 from cluster_cli.methods.meanshift.kde import KernelDensity, Smoothing
+from cluster_cli.methods.meanshift.lattice import find_dense_cells
 from cluster_cli.report.scores import score
 from cluster_cli.sky.field import SkyField, TableField
 from cluster_cli.sky.mock import MockSettings, mock_catalog
@@ -66,6 +67,25 @@ def test_many_columns_climb_as_a_naive_climb_does(kernel, bandwidth):
     ends = naive_climb(field.points, field.points, bandwidth, kernel)
     peaks = galaxy_peaks(field.points, Smoothing.of(field, bandwidth, kernel))
     np.testing.assert_allclose(peaks, ends, atol=bandwidth / 1000)
+
+
+@pytest.mark.parametrize("columns", [1, 5])
+def test_gaussian_leaps_in_other_dimensions_end_where_a_naive_climb_does(columns):
+    rng = np.random.default_rng(0)
+    field = TableField.of(rng.normal(size=(200, columns)) + rng.normal(0, 6 / columns, (8, columns)).repeat(25, axis=0))
+    ends = naive_climb(field.points, field.points, 0.8, "gaussian")
+    np.testing.assert_allclose(galaxy_peaks(field.points, Smoothing.of(field, 0.8, "gaussian")), ends, atol=1e-3)
+
+
+@pytest.mark.parametrize("most", [1, 4, 40])
+def test_dense_cells_are_those_of_a_plain_count(most):
+    points = np.random.default_rng(0).standard_cauchy((5000, 2))
+    corners = np.floor(points * 2) / 2
+    _, cell_of, counts = np.unique(corners, axis=0, return_inverse=True, return_counts=True)
+    cells, members, own = find_dense_cells(points, 0.5, most)
+    assert len(cells) == np.sum(counts > most) > 0
+    np.testing.assert_array_equal(members, np.flatnonzero(counts[cell_of] > most))
+    np.testing.assert_array_equal(cells[own], corners[members])
 
 
 def test_flat_modes_are_scikit_learns_but_labels_follow_the_climb():
@@ -125,6 +145,8 @@ def test_the_size_of_batches_changes_nothing(kernel, monkeypatch):
     expected = galaxy_peaks(field.points, smoothing)
     for module, name in [(basins, "_CHUNK"), (dense_cells, "_CELLS"), (dense_cells, "_MEMBERS")]:
         monkeypatch.setattr(module, name, 70)
+    for module in ("ascent", "kde", "lattice"):
+        monkeypatch.setattr(f"cluster_cli.methods.meanshift.{module}._CHUNK", 700)
     monkeypatch.setattr(basins, "_BATCH", 1000)
     np.testing.assert_array_equal(galaxy_peaks(field.points, smoothing), expected)
 

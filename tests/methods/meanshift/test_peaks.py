@@ -8,7 +8,8 @@ from cluster_cli.methods.meanshift.trajectories import quantise
 
 
 @pytest.mark.parametrize("radius", [0.01, 0.1, 2.0])
-def test_peaks_are_claimed_from_the_highest_down(radius):
+def test_peaks_are_claimed_from_the_highest_down(radius, monkeypatch):
+    monkeypatch.setattr("cluster_cli.methods.meanshift.peaks._CHUNK", 30)
     rng = np.random.default_rng(0)
     peaks, heights = rng.random((500, 2)), rng.integers(20, size=500).astype(float)
     owners = np.full(500, -1)
