@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cluster_cli.arrays import Floats
-from cluster_cli.kernels.jit import kernel
+from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.methods.kmeans.constants import MAX_ITERATIONS
 
 # A tally has a row a centre: the sum of its points' coordinates, their number, and a part of the whole inertia.
@@ -31,12 +31,12 @@ def descend(tally_at: Callable[[Floats], Floats], descent: Descent, steps: int =
     """`lloyd.iterate` for points that are spread over threads or machines."""
     tally, has_ended = tally_at(descent.centres), False
     while steps and not has_ended:
-        has_ended, steps = advance(descent, tally), steps - 1
+        has_ended, steps = _advance(descent, tally), steps - 1
         tally = tally_at(descent.centres)
     return tally, has_ended
 
 
-@kernel
+@inline
 def advance(descent: Descent, tally: Floats) -> bool:
     """Move the centres to the means of their tally and onward, or only to the means if the descent `has_ended`."""
     centres, means, record = descent.centres, descent.means, descent.record
@@ -60,3 +60,9 @@ def advance(descent: Descent, tally: Floats) -> bool:
             centres[centre, axis], means[centre, axis] = mean + momentum * (mean - means[centre, axis]), mean
     record[0], record[1] = (record[0], 0.0) if has_overshot else (inertia, streak + 1)
     return has_ended
+
+
+@kernel
+def _advance(descent: Descent, tally: Floats) -> bool:
+    """Kept apart, since a kernel within a kernel is compiled twice."""
+    return advance(descent, tally)

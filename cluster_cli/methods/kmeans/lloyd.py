@@ -134,7 +134,7 @@ def _assign(
         last = first + _sift(tree, node, centres, leader, inherited, rivals[first:])
         start, stop = np.uint64(tree.start[node]), np.uint64(tree.stop[node])
         if last - first == 1:
-            _add_to_tally(tally, leader, moments.means, node, moments.counts[node], tree.axes)
+            _add_to_tally(tally, np.uint64(leader), moments.means, node, moments.counts[node], tree.axes)
             tally[leader, INERTIA] += moments.scatter[node] + moments.counts[node] * distance
             if len(labels):
                 for row in range(start, stop):

@@ -21,8 +21,8 @@ class NodeMoments(NamedTuple):
 
     @classmethod
     def of(cls, tree: Tree, weights: Floats) -> "NodeMoments":
-        counts, scatter = np.empty((2, len(tree.skip)))
-        moments = cls(weights[tree.order] if len(weights) else weights, counts, np.empty_like(tree.low), scatter)
+        counts, scatter = np.zeros((2, len(tree.skip)))
+        moments = cls(weights[tree.order] if len(weights) else weights, counts, np.zeros_like(tree.low), scatter)
         _measure(tree, moments)
         return moments
 
@@ -46,27 +46,23 @@ def weight_of(weights: Floats, row: Index) -> float:
     return weights[row] if len(weights) else 1.0
 
 
+@inline
+def _absorb(moments: NodeMoments, node: Index, points: Floats, row: Index, count: float, axes: tuple[int, ...]) -> None:
+    """Add to a node so many points at one position."""
+    share = count / (moments.counts[node] + count)
+    moments.scatter[node] += share * moments.counts[node] * distance2(points, row, moments.means, node, axes)
+    moments.counts[node] += count
+    for axis in range(len(axes)):
+        moments.means[node, axis] += share * (points[row, axis] - moments.means[node, axis])
+
+
 @kernel
 def _measure(tree: Tree, moments: NodeMoments) -> None:
-    weights, counts, means, scatter = moments
     for node in range(len(tree.skip) - 1, -1, -1):
         if is_leaf(tree, node):
-            start, stop = np.uint64(tree.start[node]), np.uint64(tree.stop[node])
-            for axis in range(len(tree.axes)):
-                count = total = 0.0
-                for row in range(start, stop):
-                    count += weight_of(weights, row)
-                    total += weight_of(weights, row) * tree.points[row, axis]
-                counts[node], means[node, axis] = count, total / count
-            total = 0.0
-            for row in range(start, stop):
-                total += weight_of(weights, row) * distance2(tree.points, row, means, node, tree.axes)
-            scatter[node] = total
+            for row in range(tree.start[node], tree.stop[node]):
+                _absorb(moments, node, tree.points, row, weight_of(moments.weights, row), tree.axes)
         else:
-            first, second = node + 1, tree.skip[node + 1]
-            counts[node] = counts[first] + counts[second]
-            share = counts[second] / counts[node]
-            for axis in range(len(tree.axes)):
-                means[node, axis] = means[first, axis] + share * (means[second, axis] - means[first, axis])
-            between = distance2(means, first, means, second, tree.axes) * share * counts[first]
-            scatter[node] = scatter[first] + scatter[second] + between
+            for child in (node + 1, tree.skip[node + 1]):
+                _absorb(moments, node, moments.means, child, moments.counts[child], tree.axes)
+                moments.scatter[node] += moments.scatter[child]
