@@ -130,14 +130,14 @@ class Catalog(ABC):
         numbers, done = np.empty(len(range(self.n_rows)[rows])), 0
         parts, reading = self.parts(name, rows), Lock()
 
+        @np.errstate(invalid="ignore")  # Signalling NaNs, which some writers use as nulls.
         def convert_next(_: object) -> None:
             nonlocal done
             with reading:  # A reader serves one thread at a time, and is quickest in order.
                 if (values := next(parts, None)) is None:  # Another thread has met an error.
                     return
                 part, done = numbers[done : done + len(values)], done + len(values)
-            with np.errstate(invalid="ignore"):  # Signalling NaNs, which some writers use as nulls.
-                part[:] = parse_numbers(np.asarray(as_text(values))) if heading.is_text else np.asarray(values)
+            part[:] = parse_numbers(np.asarray(as_text(values))) if heading.is_text else np.asarray(values)
             part[nulls_of(values)] = np.nan
 
         thread_map(convert_next, [*self.pieces(*rows.indices(self.n_rows)[:2])])

@@ -20,6 +20,7 @@ from astropy.table import MaskedColumn, Table
 from cluster_cli.catalog import formats, source
 from cluster_cli.catalog.reading import catalog_stem
 from cluster_cli.errors import ClusterError, UsageError
+from cluster_cli.kernels.threads import using_threads
 from tests.catalog.catalog_files import label, opened, positions
 
 SKY = np.array([[10.0, -5.0, 0.1], [11.0, -6.0, 0.2], [12.0, -7.0, 0.3], [13.0, -8.0, 0.4]])
@@ -228,3 +229,13 @@ def test_names_give_stems_and_formats():
     assert named == ["fits", "votable", "csv", "csv"]
     with pytest.raises(UsageError, match="--format"):
         formats.output_format(Path("a.docx"), None)
+
+
+@pytest.mark.parametrize("format", ["fits", "parquet", "csv"])
+@pytest.mark.parametrize("rows", [slice(None), slice(37, 911, 7), slice(5, 5)])
+def test_threads_read_a_column_in_order(tmp_path, monkeypatch, format, rows):
+    monkeypatch.setattr("cluster_cli.catalog.table._PIECE_CELLS", 64)
+    values = np.random.default_rng(0).random((2, 1000))
+    Table(list(values), names=["RA", "DEC"]).write(path := tmp_path / f"a.{format}")
+    with using_threads(4):
+        np.testing.assert_array_equal(opened(path).numbers("DEC", rows), values[1, rows])
