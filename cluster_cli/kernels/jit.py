@@ -19,6 +19,7 @@ from numba.core.compiler import CompileResult
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.serialize import dumps
 from numba.core.sigutils import normalize_signature
+from numba.cpython.unsafe.numbers import trailing_zeros as trailing_zeros
 
 from cluster_cli import progress
 from cluster_cli.kernels.cache import keep, recall

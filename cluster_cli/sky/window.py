@@ -10,19 +10,21 @@ from functools import cached_property
 
 import numpy as np
 
-from cluster_cli.arrays import Floats, Ints
+from cluster_cli.arrays import Bools, Floats, Ints
 from cluster_cli.kernels.components import connected_components
 from cluster_cli.kernels.jit import kernel
 from cluster_cli.kernels.neighbours import nearest
 from cluster_cli.kernels.tree import Tree, box_distance2, build_tree, distance2, is_leaf
 from cluster_cli.sky.field import Mask
 from cluster_cli.sky.sphere import normalised
+from cluster_cli.sky.wide_tree import LANES, WideTree, leaves_near, rows_within, separations, widened
 
 _NEIGHBOURS = 12  # a cell is split while it is wider than half the distance to so many galaxies
 _MOST_SPLITS = 25  # to a hundredth of an arcsecond, where positions coincide
 # An empty circle is a gap if it should hold this many galaxies, which chance leaves empty once in a million,
 _GAP_GALAXIES = 14.0
 _RIM_GALAXIES = 3.0  # and this many at the density around its rim, so that a shallow part is no gap.
+_RIM = math.sqrt(1 + (_NEIGHBOURS - 1) / _RIM_GALAXIES)  # radii of the circle, within which the neighbours then lie
 _SKIN = 0.4  # mean spacings, by which a survey's edge lies beyond its outermost galaxies
 _QUARTERS = np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]]) / 4
 
@@ -48,26 +50,27 @@ class Mesh:
     def around(cls, vectors: Floats, frame: Floats, mask: Mask | None = None) -> "Mesh":
         """Quarters of the faces of a cube that is set in `frame`, so that every part of a catalog has the same."""
         galaxies = build_tree(padded(vectors), overwrite=True)
-        levels: list[tuple[Floats, Floats, Floats, Floats, Ints]] = []
+        wide, levels = widened(galaxies), list[tuple[Floats, Floats, Floats, Floats, Ints]]()
         faces = np.array([np.roll(frame, turn, axis=0) * side for turn in range(3) for side in (1, -1)])
         face, places, width = np.arange(6), np.zeros((6, 2)), 2.0
         while len(face):
             centres, areas = _on_sphere(faces[face], places), width**2 * (1 + np.sum(places**2, axis=1)) ** -1.5
-            distances, rows = nearest(galaxies, padded(centres), _NEIGHBOURS)
-            inner, outer = distances[:, 0], distances[:, -1]
-            is_fine = (2 * np.sqrt(areas) < outer) & (width < 1) | (len(levels) == _MOST_SPLITS)
+            is_crowded, inner, rows = _look_around(wide, centres, 2 * np.sqrt(areas))
+            is_fine = ~is_crowded & (width < 1) | (len(levels) == _MOST_SPLITS)
             quarters, unmasked = places[:, None] + width * _QUARTERS, np.ones(np.count_nonzero(is_fine))
             if mask is not None and is_fine.any():
                 probes = _on_sphere(faces[np.repeat(face[is_fine], 4)], quarters[is_fine].reshape(-1, 2))
                 unmasked = mask(probes).reshape(-1, 4).mean(axis=1)
-            is_void = (_NEIGHBOURS - 1) * inner**2 > _RIM_GALAXIES * (outer**2 - inner**2)
-            levels.append((centres[is_fine], areas[is_fine], unmasked, (inner * is_void)[is_fine], rows[is_fine, 0]))
+            levels.append((centres[is_fine], areas[is_fine], unmasked, inner[is_fine], rows[is_fine]))
             face, places, width = np.repeat(face[~is_fine], 4), quarters[~is_fine].reshape(-1, 2), width / 2
 
         centres, *columns = map(np.concatenate, zip(*levels, strict=True))
         tree = build_tree(padded(centres), overwrite=True)
         areas, unmasked, radii, rims = (column[tree.order] for column in columns)
-        voids = np.flatnonzero(radii)
+        lonely = np.flatnonzero(np.isinf(radii))
+        radii[lonely], rims[lonely] = (column[:, 0] for column in nearest(galaxies, tree.points[lonely], 1))
+        voids = np.flatnonzero(_RIM * radii > 2 * np.sqrt(areas))
+        voids = voids[_look_around(wide, tree.points[voids], _RIM * radii[voids])[0]]
         rim_areas = np.pi * nearest(galaxies, galaxies.points[rims[voids]], 3)[0][:, -1] ** 2
         return cls(tree, areas, unmasked, voids, radii[voids], rims[voids], rim_areas)
 
@@ -123,6 +126,38 @@ class Window:
 
 def _on_sphere(faces: Floats, places: Floats) -> Floats:
     return normalised(faces[:, 2] + places[:, :1] * faces[:, 0] + places[:, 1:] * faces[:, 1])
+
+
+def _look_around(galaxies: WideTree, centres: Floats, radii: Floats) -> tuple[Bools, Floats, Ints]:
+    """Whether each circle holds its neighbours; and if not, the distance and the row of the nearest that it holds."""
+    counts, squares, rows = np.zeros(len(radii), np.int64), np.full(len(radii), np.inf), np.zeros(len(radii), np.int64)
+    enough = min(_NEIGHBOURS, galaxies.places.shape[1] - LANES)
+    _count(galaxies, centres, radii, enough, counts, squares, rows, np.empty(galaxies.size, np.int64))
+    return counts >= enough, np.sqrt(squares), rows
+
+
+@kernel
+def _count(
+    galaxies: WideTree,
+    centres: Floats,
+    radii: Floats,
+    enough: int,
+    counts: Ints,
+    squares: Floats,
+    rows: Ints,
+    scratch: Ints,
+) -> None:
+    for circle in range(len(radii)):
+        centre = centres[circle, 0], centres[circle, 1], centres[circle, 2], math.nan
+        leaf, end = leaves_near(galaxies, centre, radii[circle], math.nan, scratch)
+        count, least, closest = 0, math.inf, 0
+        while leaf < end and count < enough:
+            held = rows_within(galaxies, leaf, leaf + 1, centre, radii[circle], math.nan, scratch)
+            for i in range(held):
+                square = separations(galaxies, scratch[i], centre)[0]
+                least, closest = min(least, square), scratch[i] if square < least else closest
+            leaf, count = leaf + 1, count + held
+        counts[circle], squares[circle], rows[circle] = count, least, closest
 
 
 @kernel

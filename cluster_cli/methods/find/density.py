@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from cluster_cli.arrays import Floats, Ints
 from cluster_cli.kernels.jit import inline, kernel
-from cluster_cli.kernels.tree import Tree
-from cluster_cli.methods.find.constants import LEAST_COVERAGE, LEAST_MEMBERSHIP
+from cluster_cli.methods.find.constants import LEAST_MEMBERSHIP
+from cluster_cli.sky.wide_tree import Place, WideTree, gather
 
 Records = NDArray[Any]
 Record = Any
@@ -41,23 +41,24 @@ HALO = record_type(
     " central_odds certain ambiguity objects log_z_variance radius_information dispersion_information"
     " log_ratio log_prior log_odds"
 )
-# One halo at one galaxy: the offsets along its axes, its density, and the galaxy's pull on its fit.
-SAMPLE = record_type("along across density pull")
 # Who claims a galaxy: the two densest haloes there, and sums over all that reach it.
 CLAIM = record_type("density rival_density distance members objects outliers", "halo rival")
 
-NO_REDSHIFT = -1e9  # the tree's fourth coordinate for a galaxy with no redshift
 PROFILE_ROWS = 100  # to a radius
 REDSHIFT_REACH = 4.5  # standard deviations
 _STUDENT_PEAK = math.gamma(8) / math.gamma(7.5) / math.sqrt(15 * math.pi)
 
 
-class Indexed(NamedTuple):
-    """Galaxies or gaps, in the order of their tree."""
+class Shape(NamedTuple):
+    """What a halo's density depends on, as values that a loop can keep in its registers."""
 
-    tree: Tree
-    records: Records
-    line_of_sight_scale: float  # the tree's fourth coordinate over ln(1 + z)
+    centre: Place
+    major: Vector
+    minor: Vector
+    per_major: float  # 1 over the major radius
+    axis_ratio: float
+    peak: float  # the surface density where the profile is 1
+    variance: float  # in ln(1 + z)
 
 
 class HaloPrior(NamedTuple):
@@ -111,89 +112,75 @@ def axes(halo: Record) -> tuple[Vector, Vector]:
 
 
 @inline
-def _is_within(galaxy: Record, centre: Record, radius: float, length: float) -> bool:
-    step = offset(galaxy, centre)
-    return (dot(step, step) <= radius * radius) & ~(abs(galaxy.log_z - centre.log_z) > length)  # type: ignore[no-any-return]
+def place_of(record: Record) -> Place:
+    return record.x, record.y, record.z, record.log_z
 
 
 @inline
-def gather(among: Indexed, centre: Record, radius: float, length: float, rows: Ints) -> int:
-    """List in `rows` the records in a cylinder of half-length `length`, and count them. NaN is any redshift."""
-    tree, scale = among.tree, among.line_of_sight_scale
-    near, far = (centre.log_z - length) * scale, (centre.log_z + length) * scale
-    next_node, count = 0, 0
-    while next_node < len(tree.skip):
-        node = np.uint64(next_node)
-        gap = (
-            max(tree.low[node, 0] - centre.x, centre.x - tree.high[node, 0], 0.0),
-            max(tree.low[node, 1] - centre.y, centre.y - tree.high[node, 1], 0.0),
-            max(tree.low[node, 2] - centre.z, centre.z - tree.high[node, 2], 0.0),
-        )
-        is_beyond = (tree.low[node, 3] > far) | ((tree.high[node, 3] < near) & (tree.low[node, 3] > NO_REDSHIFT))
-        if is_beyond | (dot(gap, gap) > radius * radius):
-            next_node = tree.skip[node]
-            continue
-        next_node += 1
-        if tree.skip[node] == next_node:
-            for row in range(tree.start[node], tree.stop[node]):
-                rows[np.uint64(count)] = row
-                count += _is_within(among.records[np.uint64(row)], centre, radius, length)
-    return count
-
-
-@inline
-def on_sky(halo: Record, place: Record, blur: float, prior: HaloPrior, sample: Record) -> float:
-    """Fill in a sample as for a galaxy with no redshift, and return its distance in the halo's radii."""
+def shape_of(halo: Record) -> Shape:
     major, minor = axes(halo)
-    step = offset(place, halo)
-    sample.along, sample.across = dot(step, major), dot(step, minor)
-    scale = 1 / (halo.radius * halo.stretch)  # One division, since they are most of the cost.
-    distance = math.sqrt(sample.along**2 + (sample.across * halo.stretch**2) ** 2 + blur) * scale
-    sample.density = 0.0
-    if distance < prior.reach:
-        row = distance * PROFILE_ROWS
-        sample.density = look_up(prior.profile, row, 0) * (halo.richness * (scale * halo.stretch) ** 2)
-        sample.pull = look_up(prior.profile, row, 1)
-    return distance  # type: ignore[no-any-return]
+    peak = halo.richness / halo.radius**2
+    return Shape(
+        place_of(halo), major, minor, 1 / (halo.radius * halo.stretch), halo.stretch**2, peak, halo.dispersion**2
+    )
 
 
 @inline
-def in_redshift(halo: Record, galaxy: Record) -> float:
-    """Student's t with 15 degrees of freedom: nearly Gaussian, more forgiving, and with no exponential."""
-    if math.isnan(galaxy.log_z):
-        return galaxy.affinity  # type: ignore[no-any-return]
-    precision = 1 / (halo.dispersion**2 + galaxy.variance)
-    chi2 = (galaxy.log_z - halo.log_z) ** 2 * precision
-    density = _STUDENT_PEAK * math.sqrt(precision) * galaxy.inverse_nz * galaxy.affinity / (1 + chi2 / 15) ** 8
-    return density if chi2 < REDSHIFT_REACH**2 else 0.0
+def on_sky(halo: Shape, place: Place, blur: float) -> Vector:
+    """The offsets along the halo's axes, and the distance in its radii."""
+    step = place[0] - halo.centre[0], place[1] - halo.centre[1], place[2] - halo.centre[2]
+    along, across = dot(step, halo.major), dot(step, halo.minor)
+    return along, across, math.sqrt(along * along + (across * halo.axis_ratio) ** 2 + blur) * halo.per_major
+
+
+@inline
+def in_redshift(halo: Shape, log_z: float, variance: float) -> tuple[float, float, float, float]:
+    """Student's t with 15 degrees of freedom: nearly Gaussian, more forgiving, and with no exponential.
+
+    Returns the density, and for a fit the offset, its precision, and the weight that the tails leave it.
+    """
+    step, precision = log_z - halo.centre[3], 1 / (halo.variance + variance)
+    chi2 = step * step * precision
+    tail = 1 / (1 + chi2 * (1 / 15))
+    density = _STUDENT_PEAK * math.sqrt(precision) * tail**8 * (chi2 < REDSHIFT_REACH**2)
+    return (1.0, 0.0, 0.0, 0.0) if math.isnan(log_z) else (density, step, precision, 16 / 15 * tail * precision)
+
+
+@inline
+def member_weight(galaxy: Record) -> float:
+    """What turns a halo's density there into that of such members, over the field's own n(z) and light."""
+    return galaxy.affinity * (1.0 if math.isnan(galaxy.log_z) else galaxy.inverse_nz)  # type: ignore[no-any-return]
 
 
 @kernel
 def claim(
-    galaxies: Indexed,
+    tree: WideTree,
+    galaxies: Records,
     prior: HaloPrior,
     haloes: Records,
     first: int,
     claims: Records,
     shares: Records,
-    rows: Ints,
-    samples: Records,
+    scratch: Ints,
 ) -> int:
     """Add haloes, numbered from `first`, to the `claims` on each galaxy.
 
     Their shares of the galaxies' present densities are listed as far as `shares` has room, and counted.
     """
-    sample, count = samples[0], 0
+    count = 0
     for index in range(len(haloes)):
         halo = haloes[index]
-        for i in range(gather(galaxies, halo, prior.reach * halo.radius * halo.stretch, math.nan, rows)):
-            galaxy, held = galaxies.records[rows[i]], claims[rows[i]]
-            distance = on_sky(halo, galaxy, 0.0, prior, sample)
-            members = sample.density * in_redshift(halo, galaxy)
-            outliers = 0.0 if math.isnan(galaxy.log_z) else sample.density * prior.outlier_share * galaxy.affinity
+        shape, per_member = shape_of(halo), 1 / (halo.richness * halo.coverage)
+        for i in range(gather(tree, shape.centre, prior.reach * halo.radius * halo.stretch, math.nan, scratch)):
+            row = scratch[i]
+            galaxy, held = galaxies[np.uint64(row)], claims[np.uint64(row)]
+            distance = on_sky(shape, place_of(galaxy), 0.0)[2]
+            surface = shape.peak * look_up(prior.profile, distance * PROFILE_ROWS, 0) * (distance < prior.reach)
+            members = surface * in_redshift(shape, galaxy.log_z, galaxy.variance)[0] * member_weight(galaxy)
+            outliers = 0.0 if math.isnan(galaxy.log_z) else surface * prior.outlier_share * galaxy.affinity
             held.members += members
             held.outliers += outliers
-            held.objects += members / (halo.richness * halo.coverage)
+            held.objects += members * per_member
             density = members + outliers
             if density > held.density:
                 held.rival, held.rival_density = held.halo, held.density
@@ -204,59 +191,6 @@ def claim(
                 if count < len(shares):
                     share = shares[count]
                     share.share, share.distance = density / galaxy.density, distance
-                    share.galaxy, share.halo = rows[i], first + index
+                    share.galaxy, share.halo = row, first + index
                 count += 1
     return count
-
-
-@inline
-def _parabola(place: Record, blur: float, centre: Record, radius: float, length: float, per_length: float) -> float:
-    """In units of the kernel's mean over its disc. `per_length` is 1 over the share of n(z) that it takes in."""
-    step, along = offset(place, centre), (place.log_z - centre.log_z) * (1 / length)
-    surface = 2 * max(1 - (dot(step, step) + blur) * (1 / radius**2), 0.0)
-    return surface if math.isnan(along) else surface * (1 - along * along) * per_length
-
-
-@kernel
-def smooth(
-    galaxies: Indexed,
-    gaps: Indexed,
-    order: Ints,
-    kernels: Floats,
-    share: float,
-    weights: Floats,
-    sums: Floats,
-    counts: Floats,
-    rows: Ints,
-) -> None:
-    """The density of `weights` over the observed sky around the galaxies in `order`, each one's own left out.
-
-    The kernel is a parabola, for which each galaxy has a row of `kernels`: radius, length and `per_length`. The
-    first galaxy whose sum is still NaN becomes an anchor, and serves all within `share` of the kernel: so the cost
-    stays linear. An anchor is given the `counts` of galaxies that its sum rests on.
-    """
-    for anchor in order:
-        if not math.isnan(sums[anchor]):
-            continue
-        centre = galaxies.records[anchor]
-        radius, length, per_length = kernels[anchor, 0], kernels[anchor, 1], kernels[anchor, 2]
-        disc = area = math.pi * radius**2
-        for i in range(gather(gaps, centre, radius, math.nan, rows)):
-            gap = gaps.records[np.uint64(rows[i])]
-            area -= gap.area * _parabola(gap, gap.blur, centre, radius, length, per_length)
-        area = max(area, LEAST_COVERAGE * disc)
-        total, heights, squares, served = 0.0, 0.0, 1e-300, 0
-        for i in range(gather(galaxies, centre, radius, length, rows)):
-            row = np.uint64(rows[i])
-            height = _parabola(galaxies.records[row], 0.0, centre, radius, length, per_length) * (row != anchor)
-            total, heights, squares = total + weights[row] * height, heights + height, squares + height**2
-            rows[np.uint64(served)] = row
-            served += _is_within(galaxies.records[row], centre, share * radius, share * length)
-        sums[anchor], counts[anchor] = total / area, heights**2 / squares
-        total += weights[anchor] * _parabola(centre, 0.0, centre, radius, length, per_length)
-        for i in range(served):
-            row = np.uint64(rows[i])
-            galaxy = galaxies.records[row]
-            if math.isnan(sums[row]) and math.isnan(galaxy.log_z) == math.isnan(centre.log_z):
-                own = weights[row] * _parabola(galaxy, 0.0, centre, radius, length, per_length)
-                sums[row] = max(total - own, 0.0) / area

@@ -10,22 +10,14 @@ from cluster_cli.kernels.neighbours import nearest
 from cluster_cli.kernels.threads import thread_map
 from cluster_cli.kernels.tree import in_input_order
 from cluster_cli.methods.find.constants import BIAS, DEPTH_SPACINGS, MEMBER_GAPS, PIVOT_RICHNESS, SHARED, SURROUNDINGS
-from cluster_cli.methods.find.density import (
-    CLAIM,
-    GALAXY,
-    HALO,
-    SAMPLE,
-    SHARE,
-    HaloPrior,
-    Indexed,
-    Records,
-    claim,
-    smooth,
-)
+from cluster_cli.methods.find.density import CLAIM, GALAXY, HALO, SHARE, HaloPrior, Records, claim
+from cluster_cli.methods.find.moments import MOMENTS, NEAR_ROWS, SAMPLE_ROWS, VECTOR
 from cluster_cli.methods.find.population import Population
-from cluster_cli.methods.find.records import indexed, indexed_galaxies, indexed_gaps
-from cluster_cli.methods.find.refitting import MOMENTS, try_moves
+from cluster_cli.methods.find.records import Indexed, indexed, indexed_galaxies, indexed_gaps
+from cluster_cli.methods.find.refitting import try_moves
+from cluster_cli.methods.find.smoothing import smooth
 from cluster_cli.methods.find.tracers import Tracers
+from cluster_cli.sky.wide_tree import with_spare_lanes
 
 Haloes = tuple[Records, HaloPrior]  # with the prior under which they were fitted
 NEW_SLOT = -1
@@ -36,12 +28,12 @@ _NO_SHARES = np.empty(0, SHARE)
 
 def claims_on(galaxies: Indexed, kinds: Sequence[Haloes], shares: Records = _NO_SHARES) -> tuple[Records, int]:
     """By `density.claim`, of haloes that are numbered on through their kinds."""
-    claims, rows = np.zeros(len(galaxies.records), CLAIM), np.empty(len(galaxies.records) + 1, np.int64)
+    claims, scratch = np.zeros(len(galaxies.records), CLAIM), np.empty(galaxies.wide.size, np.int64)
     claims["halo"] = claims["rival"] = -1
     first = n_shares = 0
     for haloes, prior in kinds:
         for batch in np.split(haloes, range(_BATCH, len(haloes), _BATCH)):
-            n_shares += claim(galaxies, prior, batch, first, claims, shares[n_shares:], rows, np.zeros(1, SAMPLE))
+            n_shares += claim(galaxies.wide, galaxies.records, prior, batch, first, claims, shares[n_shares:], scratch)
             first += len(batch)
     return claims, n_shares
 
@@ -63,7 +55,6 @@ class HaloFit:
         self.searched_density = np.zeros(count)  # as it was when new haloes were last sought there
         self.is_sought = np.ones(count, bool)  # where new haloes may be
         self._voids = indexed(GALAXY, self.mesh.vectors[np.append(self.mesh.voids, 0)])  # An index cannot be empty.
-        self._samples, self._others = np.zeros((count + 1, 2), SAMPLE), np.empty(count)
         self.adopt(population)
         self.find_gaps()
 
@@ -160,13 +151,14 @@ class HaloFit:
     def smoothed(
         self, weights: Floats, order: Ints, radii: Floats, lengths: Floats, share: float
     ) -> tuple[Floats, Floats]:
-        """The sums and the counts of `density.smooth`."""
-        sums, counts, rows = np.full(len(weights), np.nan), np.zeros(len(weights)), self._scratch_rows()
-        kernels = np.column_stack([radii, lengths, lengths])
-        kernels[order, 2] = 1 / self.population.share_within(self.likely_log_z[order], lengths[order])
+        """The sums and the counts of `smooth`."""
+        sums, counts, gaps = np.full(len(weights), np.nan), np.zeros(len(weights)), self.gaps
+        weights, scratch = with_spare_lanes(weights), self._scratch()
         for first in range(0, len(order), 100 * _BATCH):
             part = order[first : first + 100 * _BATCH]
-            smooth(self.index, self.gaps, part, kernels, share, weights, sums, counts, rows)
+            shares = self.population.share_within(self.likely_log_z[part], lengths[part])
+            kernels = np.column_stack([radii[part], lengths[part], 1 / shares])
+            smooth(self.index.wide, gaps.wide, gaps.records, part, kernels, share, weights, sums, counts, scratch)
         return sums, counts
 
     def attempt(self, slots: Ints, starts: Records) -> None:
@@ -174,11 +166,15 @@ class HaloFit:
         old, new = len(self.haloes), np.count_nonzero(slots == NEW_SLOT)
         slots[slots == NEW_SLOT] = old + np.arange(new)
         haloes, prior = np.append(self.haloes, np.zeros(new, HALO)), self.population.prior
-        scratch = np.zeros((2, 2), HALO), np.zeros(3, MOMENTS), self._scratch_rows(), self._samples, self._others
+        indexes = self.index.wide, self.galaxies, self.gaps.wide, self.gaps.records
+        # Room for a move that reaches everything; pages that are never reached cost nothing.
+        room = len(self.galaxies) + len(self.gaps.records) + VECTOR
+        tables = np.empty((len(NEAR_ROWS), room)), np.empty((2, len(SAMPLE_ROWS), room))
+        scratch = np.zeros((2, 2), HALO), np.zeros(2, MOMENTS), self._scratch(), *tables
         for first in range(0, len(slots), _BATCH):
             part = slice(first, first + _BATCH)
-            try_moves(self.index, self.gaps, prior, haloes, slots[part], starts[part], *scratch)
+            try_moves(*indexes, prior, haloes, slots[part], starts[part], *scratch)
         self.haloes = haloes[(haloes["richness"] > 0) | (np.arange(len(haloes)) < old)]
 
-    def _scratch_rows(self) -> Ints:
-        return np.empty(len(self.galaxies) + len(self.gaps.records) + 1, np.int64)
+    def _scratch(self) -> Ints:
+        return np.empty(self.index.wide.size + self.gaps.wide.size, np.int64)

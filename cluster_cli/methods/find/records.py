@@ -1,14 +1,27 @@
 """Making the kernels' records of galaxies, gaps and haloes."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from cluster_cli.arrays import Floats
-from cluster_cli.kernels.tree import build_tree
-from cluster_cli.methods.find.density import GALAXY, GAP, NO_REDSHIFT, Indexed, Records
+from cluster_cli.kernels.tree import Tree, build_tree
+from cluster_cli.methods.find.density import GALAXY, GAP, Records
 from cluster_cli.methods.find.population import Population
+from cluster_cli.sky.wide_tree import WideTree, widened
 from cluster_cli.sky.window import Window
 
 CENTRE, MAJOR_AXIS = ("x", "y", "z"), ("major_x", "major_y", "major_z")
+NO_REDSHIFT = -1e9  # the tree's fourth coordinate for a galaxy with no redshift
+
+
+@dataclass(frozen=True)
+class Indexed:
+    """Galaxies or gaps, in the order of their trees."""
+
+    tree: Tree
+    wide: WideTree
+    records: Records
 
 
 def vectors_of(records: Records, names: tuple[str, ...] = CENTRE) -> Floats:
@@ -28,7 +41,7 @@ def indexed(kind: np.dtype[np.void], vectors: Floats, log_z: Floats | float = np
     records["log_z"] = every_log_z[tree.order]
     if kind == GALAXY:
         records["affinity"] = 1
-    return Indexed(tree, records, scale)
+    return Indexed(tree, widened(tree, records["log_z"]), records)
 
 
 def indexed_galaxies(vectors: Floats, log_z: Floats, error: Floats, population: Population) -> Indexed:

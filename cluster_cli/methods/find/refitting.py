@@ -13,7 +13,6 @@ from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.methods.find.constants import (
     CENTRAL_CORE,
     FEWEST_MEMBERS,
-    LEAST_COVERAGE,
     LEAST_DISPERSION,
     MOST_RADIUS,
     SIZE_FREEDOM,
@@ -24,59 +23,33 @@ from cluster_cli.methods.find.constants import (
 from cluster_cli.methods.find.density import (
     REDSHIFT_REACH,
     HaloPrior,
-    Indexed,
     Record,
     Records,
     Vector,
     axes,
     dot,
-    gather,
-    in_redshift,
     look_up,
     offset,
-    on_sky,
-    record_type,
+    place_of,
 )
+from cluster_cli.methods.find.moments import (
+    ACROSS,
+    ALONG,
+    BACKGROUND,
+    DENSITY,
+    MEMBERSHIP,
+    OTHERS,
+    copy_near,
+    sample,
+    sum_in_redshift,
+    sum_on_sky,
+)
+from cluster_cli.sky.wide_tree import WideTree, gather
 
 _MOST_STEPS = 20
 _SETTLED = 0.02  # the largest relative change in a step
 _ROOM_TO_GROW = 1.2
-
-# Sums over a halo's galaxies, each weighted by its probability of membership.
-# `certain` sums that probability's square, which is what counts as information.
-# The members expected in gaps are `hidden`; they add to the sums on the sky, as missing data do.
-MOMENTS = record_type(
-    "count certain hidden objects pull x y xx yy xy"
-    " log_z_pull log_z_shift log_z_information dispersion_gradient dispersion_information"
-)
-
-
-@inline
-def _add_on_sky(sums: Record, sample: Record, share: float) -> None:
-    pull = share * sample.pull
-    sums.pull += pull
-    sums.x += pull * sample.along
-    sums.y += pull * sample.across
-    sums.xx += pull * sample.along**2
-    sums.yy += pull * sample.across**2
-    sums.xy += pull * sample.along * sample.across
-
-
-@inline
-def _add(sums: Record, halo: Record, galaxy: Record, sample: Record, share: float) -> None:
-    sums.count += share
-    sums.certain += share * share
-    sums.objects += share * galaxy.objects
-    _add_on_sky(sums, sample, share)
-    if not math.isnan(galaxy.log_z):
-        step, precision = galaxy.log_z - halo.log_z, 1 / (halo.dispersion**2 + galaxy.variance)
-        weight = 16 * precision / (15 + step * step * precision)
-        intrinsic = halo.dispersion**2 * precision
-        sums.log_z_pull += share * weight
-        sums.log_z_shift += share * weight * step
-        sums.log_z_information += share * share * precision
-        sums.dispersion_gradient += share * intrinsic * (weight * step * step - 1)
-        sums.dispersion_information += 2 * share * intrinsic**2
+_HUGE = 1e150
 
 
 @inline
@@ -182,79 +155,45 @@ def _log_prior(halo: Record, sums: Record, prior: HaloPrior) -> float:
 
 
 @inline
-def _sample(pair: Records, galaxies: Records, prior: HaloPrior, rows: Ints, samples: Records) -> None:
-    for slot in range(2):
-        halo = pair[slot]
-        for i in range(len(rows)):
-            sample, galaxy = samples[i, slot], galaxies[np.uint64(rows[i])]
-            sample.density = 0.0
-            if halo.richness > 0 and on_sky(halo, galaxy, 0.0, prior, sample) < prior.reach:
-                sample.density *= in_redshift(halo, galaxy)
-
-
-@inline
-def _weigh(pair: Records, galaxies: Records, rows: Ints, samples: Records, others: Floats, sums: Records) -> None:
-    for slot in range(2):
-        sums[slot] = sums[2]
-        for i in range(len(rows) if pair[slot].richness > 0 else 0):
-            if samples[i, slot].density > 0:
-                share = samples[i, slot].density / (others[i] + samples[i, 0].density + samples[i, 1].density)
-                _add(sums[slot], pair[slot], galaxies[np.uint64(rows[i])], samples[i, slot], share)
-
-
-@inline
-def _add_hidden(pair: Records, gaps: Records, prior: HaloPrior, rows: Ints, sample: Record, sums: Records) -> None:
-    for slot in range(2):
-        halo = pair[slot]
-        for i in range(len(rows) if halo.richness > 0 else 0):
-            gap = gaps[np.uint64(rows[i])]
-            if on_sky(halo, gap, gap.blur, prior, sample) < prior.reach:
-                sums[slot].hidden += sample.density * gap.area
-                _add_on_sky(sums[slot], sample, sample.density * gap.area)
-        if halo.richness > 0:
-            halo.coverage = max(1 - sums[slot].hidden / halo.richness, LEAST_COVERAGE)
-
-
-@inline
-def _central_odds(
-    halo: Record, galaxies: Records, prior: HaloPrior, rows: Ints, samples: Records, others: Floats, slot: int
-) -> float:
+def _central_odds(halo: Record, galaxies: Records, prior: HaloPrior, rows: Ints, samples: Floats) -> float:
     """How much likelier the members' light is if one near the middle is a central than if all are satellites."""
     usual, odds, total = prior.central_mean + prior.central_slope * math.log(max(halo.richness - 1, 0.5)), 0.0, 0.0
+    per_core = 1 / (CENTRAL_CORE * halo.radius) ** 2
     for i in range(len(rows)):
-        sample, galaxy = samples[i, slot], galaxies[np.uint64(rows[i])]
-        if sample.density > 0:
-            share = sample.density / (others[i] + samples[i, 0].density + samples[i, 1].density)
-            nearness = share / (1 + (sample.along**2 + sample.across**2) / (CENTRAL_CORE * halo.radius) ** 2) ** 2
-            total += nearness
-            if not math.isnan(galaxy.brightness):
-                chi2 = galaxy.brightness**2 - ((galaxy.brightness - usual) / prior.central_width) ** 2
-                nearness *= UNUSUAL_SHARE + (1 - UNUSUAL_SHARE) * math.exp(chi2 / 2) / prior.central_width
-            odds += nearness * galaxy.central_odds
+        galaxy = galaxies[np.uint64(rows[i])]
+        nearness = samples[MEMBERSHIP, i] / (1 + (samples[ALONG, i] ** 2 + samples[ACROSS, i] ** 2) * per_core) ** 2
+        total += nearness
+        if not math.isnan(galaxy.brightness) and nearness > 0:
+            chi2 = galaxy.brightness**2 - ((galaxy.brightness - usual) / prior.central_width) ** 2
+            nearness *= UNUSUAL_SHARE + (1 - UNUSUAL_SHARE) * math.exp(chi2 / 2) / prior.central_width
+        odds += nearness * galaxy.central_odds
     return odds / total
 
 
 @inline
 def _log_odds(
-    pair: Records, galaxies: Records, prior: HaloPrior, rows: Ints, samples: Records, others: Floats, sums: Records
+    pair: Records, galaxies: Records, prior: HaloPrior, rows: Ints, near: Floats, samples: Floats, sums: Records
 ) -> float:
     """For the pair against no halo at all. A halo that stands alone keeps a note of it."""
-    log_ratio, log_prior = 0.0, 0.0
+    log_ratio, log_prior, ratio = 0.0, 0.0, 1.0
     for i in range(len(rows)):
-        first, second = samples[i, 0].density, samples[i, 1].density
-        if first + second > 0:
-            total = others[i] + first + second
-            shared = first * second + (first + second) * (others[i] - galaxies[np.uint64(rows[i])].background)
-            log_ratio += math.log(total / others[i])
-            log_prior -= prior.overlap_cost * shared / total**2
-    for slot in range(2):
-        if pair[slot].richness > 0:
-            log_ratio -= pair[slot].richness * pair[slot].coverage
+        first, second, others = samples[0, DENSITY, i], samples[1, DENSITY, i], near[OTHERS, i]
+        total = others + first + second
+        log_prior -= (
+            prior.overlap_cost * (first * second + (first + second) * (others - near[BACKGROUND, i])) / total**2
+        )
+        ratio *= total / others
+        if ratio > _HUGE:  # One logarithm serves many galaxies.
+            log_ratio, ratio = log_ratio + math.log(ratio), 1.0
+    log_ratio += math.log(ratio)
+    for slot in range(len(pair)):
+        halo = pair[slot]
+        if halo.richness > 0:
+            log_ratio -= halo.richness * halo.coverage
             if sums[slot].count > 0:
-                halo = pair[slot]
-                halo.central_odds = _central_odds(halo, galaxies, prior, rows, samples, others, slot)
+                halo.central_odds = _central_odds(halo, galaxies, prior, rows, samples[slot])
                 halo.log_prior = _log_prior(halo, sums[slot], prior) + math.log(halo.central_odds)
-            log_prior += pair[slot].log_prior if sums[slot].count > 0 else -math.inf
+            log_prior += halo.log_prior if sums[slot].count > 0 else -math.inf
     pair[0].log_ratio, pair[0].log_odds = log_ratio, log_ratio + log_prior
     return log_ratio + log_prior
 
@@ -275,47 +214,53 @@ def _extent(pairs: Records, prior: HaloPrior) -> tuple[float, float]:
 
 @kernel
 def try_moves(
-    index: Indexed,
-    gaps: Indexed,
+    tree: WideTree,
+    galaxies: Records,
+    gap_tree: WideTree,
+    gaps: Records,
     prior: HaloPrior,
     haloes: Records,
     slots: Ints,
     starts: Records,
     pairs: Records,
     sums: Records,
-    gathered: Ints,
-    samples: Records,
-    others: Floats,
+    scratch: Ints,
+    near: Floats,
+    samples: Floats,
 ) -> None:
     """Try in turn to replace `haloes[slots[move]]` with a fit from `starts[move]`, or with nothing.
 
-    The rest is scratch: `pairs` is 2 x 2 haloes, before and after, and `sums` three moments, all zero.
+    The rest is scratch: `pairs` is 2 x 2 haloes, before and after, and each slot has its `sums` and `samples`.
     """
-    galaxies = index.records
     for move in range(len(slots)):
-        for slot in range(2):
+        for slot in range(len(sums)):
             pairs[0, slot], pairs[1, slot] = haloes[slots[move, slot]], starts[move, slot]
-        radius, length = _extent(pairs, prior)
-        rows = gathered[: gather(index, pairs[1, 0], radius, length, gathered)]
-        spare = gathered[len(rows) :]
-        gap_rows = spare[: gather(gaps, pairs[1, 0], radius, math.nan, spare)]
+        centre, (radius, length) = place_of(pairs[1, 0]), _extent(pairs, prior)
+        rows, spare = scratch[: gather(tree, centre, radius, length, scratch)], scratch[tree.size :]
+        size = copy_near(galaxies, rows, gaps, spare[: gather(gap_tree, centre, radius, math.nan, spare)], near)
         before, after, change = 0.0, 0.0, math.inf
         # Step 0 scores what is there now; the later ones fit what might replace it.
         for step in range(_MOST_STEPS + 1):
             pair = pairs[min(step, 1)]
-            _sample(pair, galaxies, prior, rows, samples)
+            for slot in range(len(pair)):
+                if pair[slot].richness > 0:
+                    sample(pair[slot], prior, near, size, samples[slot])
+                for i in range(0 if pair[slot].richness > 0 else size):
+                    samples[slot, DENSITY, i] = 0.0
             for i in range(len(rows) if step == 0 else 0):
-                galaxy = galaxies[np.uint64(rows[i])]
-                others[i] = max(galaxy.density - samples[i, 0].density - samples[i, 1].density, galaxy.background)
-            _weigh(pair, galaxies, rows, samples, others, sums)
-            _add_hidden(pair, gaps.records, prior, gap_rows, samples[-1, 0], sums)
-            if step in (0, _MOST_STEPS) or change < _SETTLED:
-                before, after = after, _log_odds(pair, galaxies, prior, rows, samples, others, sums)
+                others = near[OTHERS, i] - samples[0, DENSITY, i] - samples[1, DENSITY, i]
+                near[OTHERS, i] = max(others, near[BACKGROUND, i])
+            for slot in range(len(pair)):
+                if pair[slot].richness > 0:
+                    sum_on_sky(pair[slot], near, size, samples[slot], samples[1 - slot], sums[slot])
+                    sum_in_redshift(pair[slot], size, samples[slot], sums[slot])
+            if step == 0 or step == _MOST_STEPS or change < _SETTLED:
+                before, after = after, _log_odds(pair, galaxies, prior, rows, near, samples, sums)
                 if step > 0:
                     break
                 continue
             change = 0.0
-            for slot in range(2):
+            for slot in range(len(pair)):
                 if pair[slot].richness > 0:
                     if sums[slot].count > 1:
                         change = max(change, _update(pair[slot], sums[slot], prior))
@@ -323,9 +268,9 @@ def try_moves(
                         pair[slot].richness, change = 0.0, math.inf
 
         is_better = max(after, 0.0) > before
-        for slot in range(2):
+        for slot in range(len(sums)):
             pairs[1, slot].richness *= after > 0
             haloes[slots[move, slot]] = pairs[int(is_better), slot]
         for i in range(len(rows) if is_better else 0):
-            fitted = samples[i, 0].density + samples[i, 1].density
-            galaxies[np.uint64(rows[i])].density = others[i] + fitted * (after > 0)
+            fitted = samples[0, DENSITY, i] + samples[1, DENSITY, i]
+            galaxies[np.uint64(rows[i])].density = near[OTHERS, i] + fitted * (after > 0)

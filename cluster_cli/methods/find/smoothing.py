@@ -1,0 +1,70 @@
+"""The density of galaxies around each, under a parabola on the sky times one in redshift."""
+
+import math
+
+import numpy as np
+
+from cluster_cli.arrays import Floats, Ints
+from cluster_cli.kernels.jit import inline, kernel
+from cluster_cli.methods.find.constants import LEAST_COVERAGE
+from cluster_cli.methods.find.density import Records
+from cluster_cli.sky.wide_tree import LANES, WideTree, gather, leaves_near, rows_within, separations
+
+
+@inline
+def _parabola(squares: tuple[float, float], radius: float, length: float, per_length: float) -> float:
+    """In units of the kernel's mean over its disc. `per_length` is 1 over the share of n(z) that it takes in."""
+    across, along = squares[0] * (1 / radius**2), squares[1] * (1 / length**2)
+    return 2 * max(1 - across, 0.0) * (1.0 if math.isnan(along) else max(1 - along, 0.0) * per_length)
+
+
+@kernel
+def smooth(
+    galaxies: WideTree,
+    gap_tree: WideTree,
+    gaps: Records,
+    order: Ints,
+    kernels: Floats,
+    share: float,
+    weights: Floats,
+    sums: Floats,
+    counts: Floats,
+    scratch: Ints,
+) -> None:
+    """The density of `weights` over the observed sky around the galaxies in `order`, each one's own left out.
+
+    Each of those has a row of `kernels`: radius, length and `per_length`. The first galaxy whose sum is still NaN
+    becomes an anchor, and serves all within `share` of the kernel: so the cost stays linear. An anchor is given the
+    `counts` of galaxies that its sum rests on.
+    """
+    places = galaxies.places
+    for turn in range(len(order)):
+        anchor = np.uint64(order[turn])
+        if not math.isnan(sums[anchor]):
+            continue
+        centre = places[0, anchor], places[1, anchor], places[2, anchor], places[3, anchor]
+        radius, length, per_length = kernels[turn, 0], kernels[turn, 1], kernels[turn, 2]
+        disc = area = math.pi * radius**2
+        for i in range(gather(gap_tree, centre, radius, math.nan, scratch)):
+            gap, (across, along) = gaps[np.uint64(scratch[i])], separations(gap_tree, scratch[i], centre)
+            area -= gap.area * _parabola((across + gap.blur, along), radius, length, per_length)
+        per_area = 1 / max(area, LEAST_COVERAGE * disc)
+
+        first_leaf, end = leaves_near(galaxies, centre, radius, length, scratch)
+        total, heights, squares = 0.0, 0.0, 1e-300
+        for i in range(first_leaf, end):
+            leaf = np.uint64(scratch[np.uint64(i)])
+            first, size = galaxies.children[0, leaf], galaxies.children[1, leaf]
+            for lane in range(LANES):
+                height = _parabola(separations(galaxies, first + lane, centre), radius, length, per_length)
+                height *= (lane < size) & (first + lane != order[turn])
+                total += weights[np.uint64(first + lane)] * height
+                heights, squares = heights + height, squares + height**2
+        sums[anchor], counts[anchor] = total * per_area, heights**2 / squares
+
+        total += weights[anchor] * _parabola((0.0, 0.0 * centre[3]), radius, length, per_length)
+        for i in range(rows_within(galaxies, first_leaf, end, centre, share * radius, share * length, scratch)):
+            row, served = scratch[i], np.uint64(scratch[i])
+            if math.isnan(sums[served]) and math.isnan(places[3, served]) == math.isnan(centre[3]):
+                own = weights[served] * _parabola(separations(galaxies, row, centre), radius, length, per_length)
+                sums[served] = max(total - own, 0.0) * per_area
