@@ -49,6 +49,7 @@ BIAS = 0.5  # richer haloes have more around them: each counts as this power of 
 EVEN_FIELD = 30.0  # objects' worth of belief that the field is even, so that a few strays do not make it lumpy
 WEB_GAIN = 0.005  # in ln likelihood a galaxy: near surroundings gain less than this from a sharp step in depth
 EDGE_ERROR = 0.005  # of the background, at the edge of a part whose margin is all that it sees
+LEAST_CLUMPED = 0.002  # a kernel that less of the field follows is not worth measuring
 # Depth is uneven on scales that hold some hundreds of galaxies. Beyond that many members that could as well be the
 # field's, a halo pays this much in log odds for each.
 UNEVEN_GALAXIES, UNEVEN_COST = 300.0, 0.5
@@ -64,7 +65,8 @@ PATCH_COST, HUGGING_COST = 8.0, 30.0
 SEED_RICHNESS = (3.0, 12.0, 50.0, 250.0)  # each seed can grow or shrink to the next
 LEAST_EXCESS = 1.0  # the log-likelihood of a peak that is worth a fit
 EXCESS_PER_ODDS = 0.5  # and for a richness that few objects have, this share of the log odds against it
-UNSETTLED = 0.25  # the relative change of density after which a place is searched again
+UNSETTLED = 0.25  # the relative change of density after which a place is searched again, or a halo split
+DISTURBED = 0.03  # and after which a halo is refitted, or merged
 LEAST_OVERLAP = 0.005  # of the poorer halo, for a merger to be worth trying
 MOVES_PER_HOST = 4  # a move costs as much as its richer halo, so each takes part in only so many of a kind in a round
 # The background soon settles, and is costly to measure; mergers within a rich cluster take longer.
@@ -77,7 +79,7 @@ LEARNING_GALAXIES = 40_000  # enough to measure the population, at a cost that d
 LEARNING_ROUNDS = 12
 FAINT_HALO = 15.0  # richness times ambiguity squared: 60 members that are each as likely to be the field's
 OTHER_WINDOW = 1.4  # times the area: the skin that a start with no field leaves around any large field is thinner
-SETTLED = 0.03  # the root mean square change of ln density in a round
+SETTLED = 0.03  # the mean change of ln density in a round
 GIANT = 2000  # members: a richer cluster fills too much of one of the patches that are learned from
 SAMPLED_MEMBERS = 30  # that a sample must leave of a giant to measure it
 FIRST_SCATTER = 0.5  # broad, so that the first round finds something to learn from

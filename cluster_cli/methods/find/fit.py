@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from cluster_cli.arrays import Floats, Ints
+from cluster_cli.arrays import Bools, Floats, Ints
 from cluster_cli.kernels.neighbours import nearest
 from cluster_cli.kernels.threads import thread_map
 from cluster_cli.kernels.tree import in_input_order
-from cluster_cli.methods.find.constants import BIAS, DEPTH_SPACINGS, MEMBER_GAPS, PIVOT_RICHNESS, SHARED, SURROUNDINGS
+from cluster_cli.methods.find.constants import BIAS, MEMBER_GAPS, SHARED
 from cluster_cli.methods.find.density import CLAIM, GALAXY, HALO, SHARE, HaloPrior, Records, claim
 from cluster_cli.methods.find.moments import MOMENTS, NEAR_ROWS, SAMPLE_ROWS, VECTOR
 from cluster_cli.methods.find.population import Population
@@ -46,15 +46,17 @@ class HaloFit:
         self.index = indexed_galaxies(tracers.vectors, tracers.log_z, tracers.error, population)
         self.tree, self.galaxies, self.mesh = self.index.tree, self.index.records, tracers.mesh
         self.likely_log_z = np.nan_to_num(self.galaxies["log_z"], nan=population.median_log_z)
+        self._grid_rows = population.grid_rows(self.likely_log_z)
         light, order = population.light, self.tree.order
         self.galaxies["brightness"] = light.brightness.scores(tracers.brightness[order], self.likely_log_z)
         self.colour = light.colour.scores(tracers.colour[order], self.likely_log_z)
         self._given = given or (np.zeros(0, HALO), population.prior)
         self.haloes, self.n_given = self._given[0].copy(), len(self._given[0])
         self.surroundings = np.full((len(population.clumping) - 1, count), population.objects)
-        self.searched_density = np.zeros(count)  # as it was when new haloes were last sought there
+        self.tried_at: dict[str, Floats] = {}  # the densities at which each kind of move was last tried
         self.is_sought = np.ones(count, bool)  # where new haloes may be
         self._voids = indexed(GALAXY, self.mesh.vectors[np.append(self.mesh.voids, 0)])  # An index cannot be empty.
+        self._tallied = np.zeros(count)  # the densities that `claims` add up to
         self.adopt(population)
         self.find_gaps()
 
@@ -64,29 +66,46 @@ class HaloFit:
         return np.argsort(nearest(self.tree, self.tree.points, 4)[0].sum(axis=1), kind="stable")
 
     def adopt(self, population: Population) -> None:
-        """Set the background from this population and the surroundings as last measured."""
+        """Take the galaxies' odds and the background from this population."""
         self.population = population
-        even, clumped = population.clumping[0], population.clumping[1:]
         self.galaxies["inverse_nz"] = population.inverse_nz(self.likely_log_z)
         brightness = self.galaxies["brightness"]
         self._as_lone, as_satellite = population.light.densities(brightness, self.colour)
         self.galaxies["affinity"] = as_satellite / self._as_lone
         self.galaxies["central_odds"] = population.light.central_odds(brightness, self.colour)
-        self.galaxies["objects"] = even * population.objects + np.einsum("s,sn->n", clumped, self.surroundings)
         self.tally()
 
     def tally(self) -> None:
-        """Drop the empty slots, and work out afresh which haloes claim each galaxy."""
-        self.haloes = self.haloes[self.haloes["richness"] > 0]
-        self.claims = claims = claims_on(self.index, self.kinds)[0]
-        self.galaxies["background"] = self.population.lone_share * self.galaxies["objects"] + claims["outliers"]
-        self.galaxies["density"] = self.galaxies["background"] + claims["members"]
+        """Drop the empty slots, and work out afresh each galaxy's background and which haloes claim it."""
+        even, clumped = self.population.clumping[0], self.population.clumping[1:]
+        self.galaxies["objects"] = even * self.population.objects + np.einsum("s,sn->n", clumped, self.surroundings)
+        self.haloes = self.haloes.compress(self.haloes["richness"] > 0)
+        self.claims = claims_on(self.index, self.kinds)[0]
+        self._add_up(slice(None))
+
+    def tally_moves(self) -> None:
+        """As `tally`, of the galaxies that moves have reached. Outliers elsewhere along the line of sight stay stale."""
+        is_kept, rows = self.haloes["richness"] > 0, np.flatnonzero(self.galaxies["density"] != self._tallied)
+        if not is_kept.all():
+            self.haloes, numbers = self.haloes.compress(is_kept), np.append(np.where(is_kept, is_kept.cumsum() - 1, -1), -1)
+            for name in ("halo", "rival"):
+                self.claims[name] = numbers[self.claims[name]]
+        if len(rows):
+            some = self.index.take(rows)
+            self.claims[rows[some.tree.order]] = claims_on(some, self.kinds)[0]
+        self._add_up(rows)
+
+    def _add_up(self, rows: Ints | slice) -> None:
+        background = self.population.lone_share * self.galaxies["objects"][rows] + self.claims["outliers"][rows]
+        self.n_tallied, self._tallied[rows] = len(self.haloes), background + self.claims["members"][rows]
+        self.galaxies["background"][rows], self.galaxies["density"][rows] = background, self._tallied[rows]
 
     def shares(self) -> Records:
         """Each halo's share of each galaxy, where that is worth a row."""
-        shares = np.empty(claims_on(self.index, self.kinds)[1], SHARE)
-        claims_on(self.index, self.kinds, shares)
-        return shares
+        shares = np.empty(2 * len(self.galaxies), SHARE)
+        while (count := claims_on(self.index, self.kinds, shares)[1]) > len(shares):
+            shares = np.empty(count, SHARE)
+        return shares[:count]
 
     def find_gaps(self) -> None:
         """Fit the window: the sky is unobserved where the haloes and the field should have filled it."""
@@ -128,44 +147,43 @@ class HaloFit:
         """A lone galaxy is one object, and so are the members of a halo together."""
         return np.asarray(self.lone + self.host_richness**bias * self.claims["objects"] / self.galaxies["density"])
 
-    def usual_size(self, richness: float) -> tuple[Floats, Floats]:
-        """The radius and apparent dispersion of a halo of this richness, at each galaxy."""
-        population, log_z = self.population, self.likely_log_z
-        dispersion = population.usual_dispersion(richness, log_z)
-        return population.usual_radius(richness, log_z), np.sqrt(dispersion**2 + population.typical_error**2)
-
-    def surrounding_kernels(self) -> list[tuple[Floats, Floats]]:
-        """Radii and lengths at each galaxy: those that follow the cosmic web, and one for the survey's depth."""
-        population, everywhere = self.population, np.ones(len(self.galaxies))
-        radii, lengths = self.usual_size(min(population.typical_richness, PIVOT_RICHNESS))
-        depth = min(DEPTH_SPACINGS / np.sqrt(population.objects), 1.0), population.log_z_spread
-        return [*((a * radii, b * lengths) for a, b in SURROUNDINGS), (depth[0] * everywhere, depth[1] * everywhere)]
-
-    def measure_surroundings(self) -> None:
-        """Measure the density of objects around each galaxy."""
-        weights, order = self.object_weights(BIAS), self.most_crowded_first
+    def measure_surroundings(self, least_share: float = 0.0) -> None:
+        """Measure the density of objects around each galaxy, under each kernel that so much of the field follows."""
+        weights, order, kernels = self.object_weights(BIAS), self.most_crowded_first, self.population.surrounding_kernels()
         weights *= self.object_weights().sum() / weights.sum()
-        sums = thread_map(lambda kernel: self.smoothed(weights, order, *kernel, SHARED)[0], self.surrounding_kernels())
-        self.surroundings = np.array(sums)
+
+        def measure(kernel: int) -> None:
+            self.surroundings[kernel] = self.smoothed(weights, order, *kernels[kernel], SHARED)[0]
+
+        thread_map(measure, np.flatnonzero(self.population.clumping[1:] >= least_share).tolist())
 
     def smoothed(
         self, weights: Floats, order: Ints, radii: Floats, lengths: Floats, share: float
     ) -> tuple[Floats, Floats]:
-        """The sums and the counts of `smooth`."""
-        sums, counts, gaps = np.full(len(weights), np.nan), np.zeros(len(weights)), self.gaps
-        weights, scratch = with_spare_lanes(weights), self._scratch()
+        """The sums and the counts of `smooth`, for `radii` and `lengths` on the population's grid."""
+        sums, counts = np.full(len(weights), np.nan), np.zeros(len(weights))
+        kernels = np.column_stack([radii, lengths, 1 / self.population.share_within(lengths)])
+        indexes, scratch = (self.index.wide, self.gaps.wide, self.gaps.records), self._scratch()
+        weights = with_spare_lanes(weights)
         for first in range(0, len(order), 100 * _BATCH):
             part = order[first : first + 100 * _BATCH]
-            shares = self.population.share_within(self.likely_log_z[part], lengths[part])
-            kernels = np.column_stack([radii[part], lengths[part], 1 / shares])
-            smooth(self.index.wide, gaps.wide, gaps.records, part, kernels, share, weights, sums, counts, scratch)
+            smooth(*indexes, part, kernels, self._grid_rows, share, weights, sums, counts, scratch)
         return sums, counts
+
+    def unsettled(self, move: str, tolerance: float) -> Bools:
+        """The galaxies whose density has changed by so much since they last were unsettled for this kind of move."""
+        density = self.galaxies["density"]
+        last = self.tried_at.setdefault(move, np.zeros(len(density)))
+        has_changed = np.abs(last - density) > tolerance * density
+        np.copyto(last, density, where=has_changed)
+        return has_changed
 
     def attempt(self, slots: Ints, starts: Records) -> None:
         """Try in turn to replace each pair of `slots` with a fit from a pair of `starts`. `claims` go stale."""
         old, new = len(self.haloes), np.count_nonzero(slots == NEW_SLOT)
         slots[slots == NEW_SLOT] = old + np.arange(new)
-        haloes, prior = np.append(self.haloes, np.zeros(new, HALO)), self.population.prior
+        haloes, prior = np.zeros(old + new, HALO), self.population.prior
+        haloes[:old] = self.haloes
         indexes = self.index.wide, self.galaxies, self.gaps.wide, self.gaps.records
         # Room for a move that reaches everything; pages that are never reached cost nothing.
         room = len(self.galaxies) + len(self.gaps.records) + VECTOR
@@ -174,7 +192,7 @@ class HaloFit:
         for first in range(0, len(slots), _BATCH):
             part = slice(first, first + _BATCH)
             try_moves(*indexes, prior, haloes, slots[part], starts[part], *scratch)
-        self.haloes = haloes[(haloes["richness"] > 0) | (np.arange(len(haloes)) < old)]
+        self.haloes = haloes.compress((haloes["richness"] > 0) | (np.arange(len(haloes)) < old))
 
     def _scratch(self) -> Ints:
         return np.empty(self.index.wide.size + self.gaps.wide.size, np.int64)

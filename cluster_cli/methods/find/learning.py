@@ -43,14 +43,15 @@ class _Rival:
         fit = self.fit
         density, lone_share = fit.galaxies["density"].copy(), fit.population.lone_share
         improve(fit, 0.0 if self._scores else MOST_RADIUS)
+        fit.tally()
         self._window, self._member_share = fit.window, float(1 - fit.lone.mean())
         self._scores.append(fit.log_posterior - fit.window.outline_cost)
 
         fit.find_gaps()
         fit.measure_surroundings()
         fit.adopt(relearned(fit, self.volume))
-        fit.searched_density[:] = 0
-        change = np.sqrt(np.mean(np.log(fit.galaxies["density"] / density) ** 2))
+        fit.tried_at.clear()
+        change = np.mean(np.abs(np.log(fit.galaxies["density"] / density)))
         is_still = max(change, abs(fit.population.lone_share - lone_share)) < SETTLED
         self.is_settled = bool(is_still) or len(self._scores) == LEARNING_ROUNDS
 
@@ -103,8 +104,10 @@ def _field_first(fit: HaloFit) -> HaloFit:
 
 def _margin(fit: HaloFit) -> float:
     """Degrees: across the largest halo, and as far as the surroundings matter to all but the nearest galaxies."""
-    widest = np.max(fit.haloes["radius"] * fit.haloes["stretch"], initial=0) * fit.population.prior.reach
-    typical = np.array([np.quantile(radii, 0.9) for radii, _ in fit.surrounding_kernels()])
+    population = fit.population
+    widest = np.max(fit.haloes["radius"] * fit.haloes["stretch"], initial=0) * population.prior.reach
+    kernels = population.surrounding_kernels()
+    typical = np.array([np.quantile(population.at(fit.likely_log_z, radii), 0.9) for radii, _ in kernels])
     # A kernel loses about (1 - x)^2 / 2 of its weight beyond an edge that is x of its radius away.
-    needed = 1 - np.sqrt(2 * EDGE_ERROR / fit.population.clumping[1:])
+    needed = 1 - np.sqrt(2 * EDGE_ERROR / population.clumping[1:])
     return float(np.degrees(max(2 * widest, *(needed * typical))))

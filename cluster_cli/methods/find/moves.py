@@ -7,6 +7,7 @@ import numpy as np
 from cluster_cli.arrays import Bools, Floats, Ints
 from cluster_cli.kernels.threads import thread_map
 from cluster_cli.methods.find.constants import (
+    DISTURBED,
     EXCESS_PER_ODDS,
     LEAST_EXCESS,
     LEAST_OVERLAP,
@@ -40,23 +41,35 @@ def _coarse_seeds(fit: HaloFit, widest: float) -> list[float]:
 
 def _refine(fit: HaloFit) -> None:
     """Refit each halo alone, poorest first. One that is no longer more likely than not is dropped."""
-    slots = _poorest_first(fit, 1)
-    _attempt(fit, slots, fit.haloes[slots])
-    fit.tally()
+    slots = _poorest_first(fit, _unsettled_haloes(fit, "refine", DISTURBED))
+    _attempt(fit, slots, fit.haloes.take(slots))
+    fit.tally_moves()
 
 
-def _poorest_first(fit: HaloFit, least: float) -> Ints:
-    richness = fit.haloes["richness"]
-    order = np.argsort(richness, kind="stable")[np.count_nonzero(richness < least) :]
-    return order[order >= fit.n_given]
+def _unsettled_haloes(fit: HaloFit, move: str, tolerance: float) -> Bools:
+    """Those with half a member's worth of `unsettled` galaxies, and the new. The rest would only do as they did."""
+    rows = np.flatnonzero(fit.unsettled(move, tolerance))
+    claims, density, members = fit.claims.take(rows), fit.galaxies["density"][rows], np.zeros(len(fit.haloes) + 1)
+    for host, claimed in (("halo", "density"), ("rival", "rival_density")):
+        members += np.bincount(claims[host] + 1, claims[claimed] / density, len(members))
+    numbers = np.arange(len(fit.haloes))
+    return ((members[1:] > 0.5) | (numbers >= fit.n_tallied)) & (numbers >= fit.n_given)
+
+
+def _poorest_first(fit: HaloFit, is_chosen: Bools, least: float = 1) -> Ints:
+    slots = np.flatnonzero(is_chosen & (fit.haloes["richness"] >= least))
+    return slots[np.argsort(fit.haloes["richness"][slots], kind="stable")]
 
 
 def _attempt(
     fit: HaloFit, slots: Ints, starts: Records, partners: Ints | int = NEW_SLOT, seconds: Records | None = None
 ) -> None:
     """Moves from `slots` and their `partners` to `starts` and their `seconds`."""
-    seconds = np.zeros_like(starts) if seconds is None else seconds
-    fit.attempt(np.column_stack(np.broadcast_arrays(slots, partners)), np.column_stack([starts, seconds]))
+    pairs = np.zeros((len(slots), 2), HALO)
+    pairs[:, 0] = starts
+    if seconds is not None:
+        pairs[:, 1] = seconds
+    fit.attempt(np.column_stack(np.broadcast_arrays(slots, partners)), pairs)
 
 
 def _within_quota(hosts: Ints) -> Bools:
@@ -73,17 +86,17 @@ def make_round(haloes: Records, centres: Floats) -> None:
     haloes["stretch"] = 1
 
 
-def _seeds(fit: HaloFit, candidates: Ints, scale: float) -> tuple[Ints, Records]:
+def _seeds(fit: HaloFit, candidates: Ints, weights: Floats, scale: float) -> tuple[Ints, Records]:
     """Haloes to try where galaxies most exceed the model, on the scale that is usual for this richness."""
-    population, weights = fit.population, fit.galaxies["affinity"] / fit.galaxies["density"]
-    radii, lengths = fit.usual_size(scale)
+    population, (radii, lengths) = fit.population, fit.population.usual_size(scale)
     contrast, counts = fit.smoothed(weights, candidates, 1.5 * radii, 2 * lengths, 0.5)
     rows = np.flatnonzero((counts > 0) & (contrast > 1))
-    contrast, counts, log_z = contrast[rows], counts[rows], fit.likely_log_z[rows]
-    excess = counts * (np.log(contrast) - 1 + 1 / contrast)
+    excess = counts[rows] * (np.log(contrast[rows]) - 1 + 1 / contrast[rows])
+    rows, excess = rows[excess > LEAST_EXCESS], excess[excess > LEAST_EXCESS]
     # The kernel holds about half of a halo. One far too wide for that richness has the prior to pay.
-    richness = 2 + 2 * counts * (1 - 1 / contrast)
-    oversize = np.log(np.maximum(radii[rows] / population.usual_radius(3 * richness, log_z), 1))
+    richness, log_z = 2 + 2 * counts[rows] * (1 - 1 / contrast[rows]), fit.likely_log_z[rows]
+    radius = population.usual_radius(scale, log_z)
+    oversize = np.log(np.maximum(radius / population.usual_radius(3 * richness, log_z), 1))
     excess -= (SIZE_FREEDOM + 1) / 2 * np.log1p((oversize / population.radius.scatter) ** 2 / SIZE_FREEDOM)
 
     odds_against = -np.interp(np.log(richness), LOG_RICHNESS, np.log(population.abundance))
@@ -91,32 +104,31 @@ def _seeds(fit: HaloFit, candidates: Ints, scale: float) -> tuple[Ints, Records]
     order = order[np.argsort(-excess[order], kind="stable")]
     order = order[fit.smoothed(weights, rows[order], 1.5 * radii, 2 * lengths, 1.0)[1][rows[order]] > 0]
     rows, seeds = rows[order], np.zeros(len(order), HALO)
-    make_round(seeds, vectors_of(fit.galaxies[rows]))
+    make_round(seeds, fit.tree.points[rows, :3])
     seeds["log_z"], seeds["log_ratio"] = log_z[order], excess[order]
     seeds["richness"] = np.minimum(scale, np.maximum(richness[order], SEED_RICHNESS[-1]))
-    seeds["radius"], seeds["dispersion"] = radii[rows], population.usual_dispersion(scale, log_z[order])
+    seeds["radius"], seeds["dispersion"] = radius[order], population.usual_dispersion(scale, log_z[order])
     return rows, seeds
 
 
 def _give_birth(fit: HaloFit, scales: list[float]) -> None:
     """A new halo at each peak, strongest first. One inside another halo is fitted together with it."""
-    density, order = fit.galaxies["density"], fit.most_crowded_first
-    is_unsettled = fit.is_sought & (np.abs(fit.searched_density / density - 1) > UNSETTLED)
-    fit.searched_density[is_unsettled] = density[is_unsettled]
-    rows, seeds = map(
-        np.concatenate, zip(*thread_map(partial(_seeds, fit, order[is_unsettled[order]]), scales), strict=True)
-    )
+    is_candidate, order = fit.is_sought & fit.unsettled("birth", UNSETTLED), fit.most_crowded_first
+    if not is_candidate.any():
+        return
+    seek = partial(_seeds, fit, order[is_candidate[order]], fit.galaxies["affinity"] / fit.galaxies["density"])
+    rows, seeds = map(np.concatenate, zip(*thread_map(seek, scales), strict=True))
     hosts = fit.claims["halo"][rows]
     hosts[(fit.lone[rows] >= 0.5) | (hosts < fit.n_given)] = NEW_SLOT
     order = np.argsort(-seeds["log_ratio"], kind="stable")
     order = order[(hosts[order] == NEW_SLOT) | _within_quota(hosts[order])]
-    _attempt(fit, hosts[order], seeds[order], NEW_SLOT, np.append(fit.haloes, np.zeros(1, HALO))[hosts[order]])
+    _attempt(fit, hosts[order], seeds.take(order), NEW_SLOT, np.append(fit.haloes, np.zeros(1, HALO)).take(hosts[order]))
 
 
 def _split(fit: HaloFit) -> None:
     """Each halo in two along its major axis, richest first."""
-    slots = _poorest_first(fit, 4)[::-1]
-    halves = fit.haloes[slots], fit.haloes[slots]
+    slots = _poorest_first(fit, _unsettled_haloes(fit, "split", UNSETTLED), 4)[::-1]
+    halves = fit.haloes.take(slots), fit.haloes.take(slots)
     for half, side in zip(halves, (-0.6, 0.6), strict=True):
         shift = (side * half["radius"] * half["stretch"])[:, None] * vectors_of(half, MAJOR_AXIS)
         make_round(half, normalised(vectors_of(half) + shift))
@@ -127,8 +139,10 @@ def _split(fit: HaloFit) -> None:
 
 def _merge(fit: HaloFit) -> None:
     """Haloes that compete for galaxies as one, those that share most first."""
-    is_contested = np.minimum(fit.claims["halo"], fit.claims["rival"]) >= fit.n_given
-    claims, richness = fit.claims[is_contested], fit.haloes["richness"]
+    hosts, rivals = fit.claims["halo"], fit.claims["rival"]
+    is_unsettled = np.append(_unsettled_haloes(fit, "merge", DISTURBED), False)
+    is_contested = (np.minimum(hosts, rivals) >= fit.n_given) & (is_unsettled[hosts] | is_unsettled[rivals])
+    claims, richness = fit.claims.compress(is_contested), fit.haloes["richness"]
     pairs = np.array([claims["halo"], claims["rival"]])
     rich, poor = np.where(richness[pairs[0]] >= richness[pairs[1]], pairs, pairs[::-1])
     _, firsts, which = np.unique(rich * len(richness) + poor, return_index=True, return_inverse=True)

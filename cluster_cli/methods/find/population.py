@@ -9,6 +9,8 @@ from cluster_cli.arrays import Floats
 from cluster_cli.methods.find.constants import (
     COMPANION_WIDTH,
     COMPANIONS,
+    DEPTH_SPACINGS,
+    SURROUNDINGS,
     INDEPENDENT_MEMBERS,
     MOST_RADIUS,
     OVERLAP_COST,
@@ -83,11 +85,27 @@ class Population:
     def usual_dispersion(self, richness: Floats | float, log_z: Floats | float) -> Floats:
         return self.usual(self.dispersion, richness, log_z)
 
+    def usual_size(self, richness: float) -> tuple[Floats, Floats]:
+        """The radius and apparent dispersion of a halo of this richness, on `log_z_grid`."""
+        dispersion = self.usual_dispersion(richness, self.log_z_grid)
+        return self.usual_radius(richness, self.log_z_grid), np.hypot(dispersion, self.typical_error)
+
+    def surrounding_kernels(self) -> list[tuple[Floats, Floats]]:
+        """Radii and lengths on `log_z_grid`: those that follow the cosmic web, and one for the survey's depth."""
+        (radii, lengths), everywhere = self.usual_size(min(self.typical_richness, PIVOT_RICHNESS)), np.ones(len(self.nz))
+        depth = min(DEPTH_SPACINGS / np.sqrt(self.objects), 1.0) * everywhere, self.log_z_spread * everywhere
+        return [*((a * radii, b * lengths) for a, b in SURROUNDINGS), depth]
+
+    def grid_rows(self, log_z: Floats | float) -> Floats:
+        """Places in `log_z_grid`, which is even and so needs no search."""
+        first, second = self.log_z_grid[:2]
+        return np.minimum(np.maximum((log_z - first) / (second - first), 0.0), len(self.nz) - 1.000001)
+
     def at(self, log_z: Floats | float, table: Floats) -> Floats:
-        """As `np.interp` over `log_z_grid`, which on an even grid needs no search."""
-        place = np.clip((log_z - self.log_z_grid[0]) / (self.log_z_grid[1] - self.log_z_grid[0]), 0, len(table) - 1)
+        """As `np.interp` over `log_z_grid`."""
+        place = self.grid_rows(log_z)
         row = place.astype(np.intp)
-        return np.asarray(table[row] + (place - row) * np.diff(table, append=0)[row])
+        return np.asarray(table.take(row) + (place - row) * (table[1:] - table[:-1]).take(row))
 
     def inverse_nz(self, log_z: Floats) -> Floats:
         """Of n(z) as blurred by a halo's width: members follow the finer peaks of photometric redshifts too."""
@@ -102,12 +120,13 @@ class Population:
     def usual(self, relation: Relation, richness: Floats | float, log_z: Floats | float) -> Floats:
         return np.asarray(np.exp(self.at(log_z, relation.table) + relation.slope * log_mass(richness)))
 
-    def share_within(self, log_z: Floats, lengths: Floats) -> Floats:
+    def share_within(self, lengths: Floats) -> Floats:
         """The integral of n(z) under a parabola of height 1 and these half-lengths, taken as two nested boxes."""
+        log_z = self.log_z_grid
         below = (np.cumsum(self.nz) - self.nz / 2) * (self.log_z_grid[1] - self.log_z_grid[0])
         inner, outer = (self.at(log_z + t * lengths, below) - self.at(log_z - t * lengths, below) for t in (0.47, 0.87))
         # Beyond the redshifts that were learned from, n(z) stays as it ends.
-        return np.maximum((inner + outer) / 2, np.minimum(lengths * self.at(log_z, self.nz) / 3, 0.1))
+        return np.maximum((inner + outer) / 2, np.minimum(lengths * self.nz / 3, 0.1))
 
     def bound_share(self, richness: Floats, distance: Floats) -> Floats:
         """Of the galaxies that a halo explains at this distance in radii, those that are not mere companions.

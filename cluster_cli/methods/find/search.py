@@ -7,7 +7,7 @@ import numpy as np
 from cluster_cli.arrays import Floats, Ints, best_of_each
 from cluster_cli.catalog.schema import FIELD_GALAXY, ID_CLUSTER, PMEM, ROW
 from cluster_cli.methods.clustering import Clustering
-from cluster_cli.methods.find.constants import BACKGROUND_ROUNDS, ROUNDS
+from cluster_cli.methods.find.constants import BACKGROUND_ROUNDS, LEAST_CLUMPED, ROUNDS
 from cluster_cli.methods.find.density import Records
 from cluster_cli.methods.find.fit import HaloFit
 from cluster_cli.methods.find.giants import Giants
@@ -47,9 +47,11 @@ def settle(fit: HaloFit) -> None:
         if 0 < done < BACKGROUND_ROUNDS:
             fit.find_gaps()
         if done < BACKGROUND_ROUNDS and population.follows_surroundings:
-            fit.measure_surroundings()
-            fit.adopt(population)
+            fit.measure_surroundings(LEAST_CLUMPED)
+        if done < BACKGROUND_ROUNDS:
+            fit.tally()
         improve(fit, 1.5 * population.widest if done == 0 else 0.0)
+    fit.tally()
 
 
 def clusters_of(fit: HaloFit, field: SkyField, list_members: bool) -> Clustering:

@@ -7,7 +7,7 @@ import numpy as np
 from cluster_cli.arrays import Floats, Ints
 from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.methods.find.constants import LEAST_COVERAGE
-from cluster_cli.methods.find.density import Records
+from cluster_cli.methods.find.density import Records, look_up
 from cluster_cli.sky.wide_tree import LANES, WideTree, gather, leaves_near, rows_within, separations
 
 
@@ -25,6 +25,7 @@ def smooth(
     gaps: Records,
     order: Ints,
     kernels: Floats,
+    grid_rows: Floats,
     share: float,
     weights: Floats,
     sums: Floats,
@@ -33,9 +34,9 @@ def smooth(
 ) -> None:
     """The density of `weights` over the observed sky around the galaxies in `order`, each one's own left out.
 
-    Each of those has a row of `kernels`: radius, length and `per_length`. The first galaxy whose sum is still NaN
-    becomes an anchor, and serves all within `share` of the kernel: so the cost stays linear. An anchor is given the
-    `counts` of galaxies that its sum rests on.
+    `kernels` is a table of radius, length and `per_length`, in which each galaxy has its `grid_rows`. The first galaxy
+    whose sum is still NaN becomes an anchor, and serves all within `share` of the kernel: so the cost stays linear.
+    An anchor is given the `counts` of galaxies that its sum rests on.
     """
     places = galaxies.places
     for turn in range(len(order)):
@@ -43,7 +44,8 @@ def smooth(
         if not math.isnan(sums[anchor]):
             continue
         centre = places[0, anchor], places[1, anchor], places[2, anchor], places[3, anchor]
-        radius, length, per_length = kernels[turn, 0], kernels[turn, 1], kernels[turn, 2]
+        at = grid_rows[anchor]
+        radius, length, per_length = look_up(kernels, at, 0), look_up(kernels, at, 1), look_up(kernels, at, 2)
         disc = area = math.pi * radius**2
         for i in range(gather(gap_tree, centre, radius, math.nan, scratch)):
             gap, (across, along) = gaps[np.uint64(scratch[i])], separations(gap_tree, scratch[i], centre)
