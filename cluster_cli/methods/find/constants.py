@@ -80,6 +80,7 @@ LEARNING_ROUNDS = 12
 FAINT_HALO = 15.0  # richness times ambiguity squared: 60 members that are each as likely to be the field's
 OTHER_WINDOW = 1.4  # times the area: the skin that a start with no field leaves around any large field is thinner
 SETTLED = 0.03  # the mean change of ln density in a round
+SETTLED_SCALES = 0.015  # and the greatest relative change of a size or of the number of haloes
 GIANT = 2000  # members: a richer cluster fills too much of one of the patches that are learned from
 SAMPLED_MEMBERS = 30  # that a sample must leave of a giant to measure it
 FIRST_SCATTER = 0.5  # broad, so that the first round finds something to learn from

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from cluster_cli import progress
+from cluster_cli.arrays import Floats
 from cluster_cli.kernels.threads import thread_map
 from cluster_cli.methods.find.constants import (
     EDGE_ERROR,
@@ -19,6 +20,7 @@ from cluster_cli.methods.find.constants import (
     OTHER_WINDOW,
     PATCH_COST,
     SETTLED,
+    SETTLED_SCALES,
 )
 from cluster_cli.methods.find.estimates import clumping, first_guess, relearned, without_field
 from cluster_cli.methods.find.fit import HaloFit
@@ -41,7 +43,7 @@ class _Rival:
         if self.is_settled:
             return
         fit = self.fit
-        density, lone_share = fit.galaxies["density"].copy(), fit.population.lone_share
+        density, scales = fit.galaxies["density"].copy(), _scales(fit)
         improve(fit, 0.0 if self._scores else MOST_RADIUS)
         fit.tally()
         self._window, self._member_share = fit.window, float(1 - fit.lone.mean())
@@ -52,7 +54,7 @@ class _Rival:
         fit.adopt(relearned(fit, self.volume))
         fit.tried_at.clear()
         change = np.mean(np.abs(np.log(fit.galaxies["density"] / density)))
-        is_still = max(change, abs(fit.population.lone_share - lone_share)) < SETTLED
+        is_still = change < SETTLED and np.abs(_scales(fit) - scales).max() < SETTLED_SCALES
         self.is_settled = bool(is_still) or len(self._scores) == LEARNING_ROUNDS
 
     @property
@@ -67,6 +69,13 @@ class _Rival:
         """What it may yet reach at its present pace, with something in hand."""
         gain = self._scores[-1] - self._scores[-2] if self._scores[1:] else np.inf
         return self.log_posterior + 5 * max(gain, 0) + 10
+
+
+def _scales(fit: HaloFit) -> Floats:
+    """The main things that are learned. Densities alone would hide a change in the few haloes of a large field."""
+    population = fit.population
+    sizes = [population.at(population.median_log_z, relation.table) for relation in (population.radius, population.dispersion)]
+    return np.array([*sizes, np.log1p(len(fit.haloes)), population.lone_share, population.lumpiness])
 
 
 def learn(galaxies: Tracers, cosmology: Cosmology) -> HaloFit:
