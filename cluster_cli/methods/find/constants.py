@@ -65,8 +65,8 @@ PATCH_COST, HUGGING_COST = 8.0, 30.0
 SEED_RICHNESS = (3.0, 12.0, 50.0, 250.0)  # each seed can grow or shrink to the next
 LEAST_EXCESS = 1.0  # the log-likelihood of a peak that is worth a fit
 EXCESS_PER_ODDS = 0.5  # and for a richness that few objects have, this share of the log odds against it
-UNSETTLED = 0.25  # the relative change of density after which a place is searched again, or a halo split
-DISTURBED = 0.03  # and after which a halo is refitted, or merged
+UNSETTLED = 0.25  # the relative change of density after which a place is searched again, or haloes split or merged
+DISTURBED = 0.003  # and after which a halo is refitted: so little can tip one that is barely more likely than not
 LEAST_OVERLAP = 0.005  # of the poorer halo, for a merger to be worth trying
 MOVES_PER_HOST = 4  # a move costs as much as its richer halo, so each takes part in only so many of a kind in a round
 # The background soon settles, and is costly to measure; mergers within a rich cluster take longer.

@@ -140,7 +140,7 @@ def _split(fit: HaloFit) -> None:
 def _merge(fit: HaloFit) -> None:
     """Haloes that compete for galaxies as one, those that share most first."""
     hosts, rivals = fit.claims["halo"], fit.claims["rival"]
-    is_unsettled = np.append(_unsettled_haloes(fit, "merge", DISTURBED), False)
+    is_unsettled = np.append(_unsettled_haloes(fit, "merge", UNSETTLED), False)
     is_contested = (np.minimum(hosts, rivals) >= fit.n_given) & (is_unsettled[hosts] | is_unsettled[rivals])
     claims, richness = fit.claims.compress(is_contested), fit.haloes["richness"]
     pairs = np.array([claims["halo"], claims["rival"]])
