@@ -11,9 +11,11 @@ from cluster_cli.methods.survey import Labeller, OnePiece
 from cluster_cli.parts.stitching import Share, is_local, side_by_side, stitched
 
 # A block holds a hundred times the galaxies within one's margin, so that its own margin adds about a quarter.
-# Memory caps that, but not below five times, where the margin would be most of the work.
+# Under five times, the margin would be most of the work. Memory caps both the block and its first margin.
 _ROOMY, _CRAMPED = 100, 5
 FEWEST_GALAXIES, MOST_GALAXIES = 60_000, 200_000
+_MOST_IN_MARGIN = 150_000
+_SAMPLE = 20_000
 _LARGEST_SHARE = 0.7  # of the catalog: the first cut adds little margin, and employs a second thread
 _CUT_OFF = 0.8  # of the margin: a cluster with a member so far out may go on beyond it
 
@@ -26,6 +28,12 @@ class _Boxes:
         nodes = leaves(tree)
         self.points, self.low, self.high = points, tree.low[nodes], tree.high[nodes]
         self.rows = np.split(tree.order, tree.start[nodes[1:]])
+
+    def within_reach(self, block: int, sample: Floats, share: float) -> float:
+        """The margin that would hold this share of all the points, judged from a sample of them."""
+        gaps = self._gaps(block, sample, sample)
+        gaps, held = np.sort(gaps[gaps > 0]), max(int(share * len(sample)), 1)
+        return float(gaps[held]) if held < len(gaps) else np.inf
 
     def around(self, block: int, margin: float) -> tuple[Ints, Floats]:
         """The rows of other blocks within `margin` of this one, and their distances from it."""
@@ -47,14 +55,15 @@ class _Boxes:
 class Blocks(OnePiece):
     def search(self, label: Labeller, margin: float) -> Clustering:
         field, distance = self.field, self.field.projection.distance(margin)
-        size = _block_size(field.points, distance)
+        sample = field.points[spread_rows(self.count, _SAMPLE)]
+        size = _block_size(self.count, sample, distance)
         if self.count <= size:
             return label(field)
         boxes = _Boxes(field.points, size)
 
         def search_block(block: int) -> tuple[Clustering, Ints]:
             """Its share, and its ties as pairs of a label and a galaxy."""
-            own, reach = boxes.rows[block], distance
+            own, reach = boxes.rows[block], min(distance, boxes.within_reach(block, sample, _MOST_IN_MARGIN / self.count))
             while True:
                 foreign, gaps = boxes.around(block, reach)
                 rows = np.append(own, foreign)
@@ -79,11 +88,10 @@ class Blocks(OnePiece):
         return stitched(found, sizes, pairs[pairs[:, 1] != FIELD_GALAXY])
 
 
-def _block_size(points: Floats, margin: float) -> int:
-    if len(points) <= FEWEST_GALAXIES:
-        return len(points)
-    sample = points[spread_rows(len(points), 50_000)]
-    centres = sample[spread_rows(len(sample), 20)]
-    crowd = len(points) * np.median([np.mean(np.linalg.norm(sample - centre, axis=1) <= margin) for centre in centres])
-    roomy = min(np.clip(_ROOMY * crowd, FEWEST_GALAXIES, MOST_GALAXIES), _LARGEST_SHARE * len(points))
-    return int(max(roomy, _CRAMPED * crowd))
+def _block_size(count: int, sample: Floats, margin: float) -> int:
+    if count <= FEWEST_GALAXIES:
+        return count
+    axes, centres = np.ascontiguousarray(sample.T), sample[spread_rows(len(sample), 20)]
+    crowd = count * np.median([np.mean(np.sum((axes - at[:, None]) ** 2, axis=0) <= margin**2) for at in centres])
+    roomy = min(max(_ROOMY * crowd, FEWEST_GALAXIES), _LARGEST_SHARE * count)
+    return int(min(max(roomy, _CRAMPED * crowd), MOST_GALAXIES))
