@@ -63,7 +63,10 @@ class Blocks(OnePiece):
 
         def search_block(block: int) -> tuple[Clustering, Ints]:
             """Its share, and its ties as pairs of a label and a galaxy."""
-            own, reach = boxes.rows[block], min(distance, boxes.within_reach(block, sample, _MOST_IN_MARGIN / self.count))
+            own, reach = (
+                boxes.rows[block],
+                min(distance, boxes.within_reach(block, sample, _MOST_IN_MARGIN / self.count)),
+            )
             while True:
                 foreign, gaps = boxes.around(block, reach)
                 rows = np.append(own, foreign)

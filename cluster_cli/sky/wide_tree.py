@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cluster_cli.arrays import Floats, Ints
+from cluster_cli.arrays import Bools, Floats, Ints
 from cluster_cli.kernels.jit import inline, trailing_zeros
 from cluster_cli.kernels.tree import Tree
 
@@ -49,6 +49,15 @@ def widened(tree: Tree, log_z: Floats | float = np.nan) -> WideTree:
     return WideTree(
         places, with_spare_lanes(np.hstack(boxes)), np.hstack(children), boxes[0].shape[1], first_node, size
     )
+
+
+def narrowed(tree: WideTree, is_wanted: Bools) -> tuple[WideTree, Ints]:
+    """Only the leaves that hold a wanted row, and all the rows of those."""
+    (firsts, sizes), boxes, children = tree.children[:, : tree.n_leaves], tree.boxes.copy(), tree.children.copy()
+    is_kept = np.logical_or.reduceat(is_wanted, firsts)
+    emptied = np.flatnonzero(~is_kept)
+    boxes[0, emptied], children[1, emptied] = np.inf, 0
+    return tree._replace(boxes=boxes, children=children), np.flatnonzero(np.repeat(is_kept, sizes))
 
 
 def with_spare_lanes(table: Floats) -> Floats:

@@ -52,17 +52,18 @@ class Mesh:
         galaxies = build_tree(padded(vectors), overwrite=True)
         wide, levels = widened(galaxies), list[tuple[Floats, Floats, Floats, Floats, Ints]]()
         faces = np.array([np.roll(frame, turn, axis=0) * side for turn in range(3) for side in (1, -1)])
-        face, places, width = np.arange(6), np.zeros((6, 2)), 2.0
+        face, on_cube, width = np.arange(6), faces[:, 2], 2.0
         while len(face):
-            centres, areas = _on_sphere(faces[face], places), width**2 * (1 + np.sum(places**2, axis=1)) ** -1.5
+            nearness = 1 / np.sqrt(np.einsum("ni,ni->n", on_cube, on_cube))
+            centres, areas = on_cube * nearness[:, None], width**2 * nearness * nearness**2
             is_crowded, inner, rows = _look_around(wide, centres, 2 * np.sqrt(areas))
             is_fine = ~is_crowded & (width < 1) | (len(levels) == _MOST_SPLITS)
-            quarters, unmasked = places[:, None] + width * _QUARTERS, np.ones(np.count_nonzero(is_fine))
-            if mask is not None and is_fine.any():
-                probes = _on_sphere(faces[np.repeat(face[is_fine], 4)], quarters[is_fine].reshape(-1, 2))
-                unmasked = mask(probes).reshape(-1, 4).mean(axis=1)
-            levels.append((centres[is_fine], areas[is_fine], unmasked, inner[is_fine], rows[is_fine]))
-            face, places, width = np.repeat(face[~is_fine], 4), quarters[~is_fine].reshape(-1, 2), width / 2
+            fine, split = np.flatnonzero(is_fine), np.flatnonzero(~is_fine)
+            unmasked, steps = np.ones(len(fine)), width * _QUARTERS @ faces[:, :2]
+            if mask is not None and len(fine):
+                unmasked = mask(normalised(_quarters(on_cube, steps, face, fine))).reshape(-1, 4).mean(axis=1)
+            levels.append((centres.take(fine, axis=0), areas[fine], unmasked, inner[fine], rows[fine]))
+            face, on_cube, width = np.repeat(face[split], 4), _quarters(on_cube, steps, face, split), width / 2
 
         centres, *columns = map(np.concatenate, zip(*levels, strict=True))
         tree = build_tree(padded(centres), overwrite=True)
@@ -124,8 +125,9 @@ class Window:
         return nearest(self.mesh.tree, padded(vectors), 1)[1][:, 0]
 
 
-def _on_sphere(faces: Floats, places: Floats) -> Floats:
-    return normalised(faces[:, 2] + places[:, :1] * faces[:, 0] + places[:, 1:] * faces[:, 1])
+def _quarters(centres: Floats, steps: Floats, faces: Ints, cells: Ints) -> Floats:
+    """The centres of these cells' quarters, which on each face of the cube lie four `steps` from their own."""
+    return np.asarray(steps.take(faces[cells], axis=0) + centres.take(cells, axis=0)[:, None]).reshape(-1, 3)
 
 
 def _look_around(galaxies: WideTree, centres: Floats, radii: Floats) -> tuple[Bools, Floats, Ints]:

@@ -9,7 +9,7 @@ from cluster_cli.arrays import Bools, Floats, Ints
 from cluster_cli.kernels.neighbours import nearest
 from cluster_cli.kernels.threads import thread_map
 from cluster_cli.kernels.tree import in_input_order
-from cluster_cli.methods.find.constants import BIAS, MEMBER_GAPS, SHARED
+from cluster_cli.methods.find.constants import BIAS, DISTURBED, MEMBER_GAPS, SHARED
 from cluster_cli.methods.find.density import CLAIM, GALAXY, HALO, SHARE, HaloPrior, Records, claim
 from cluster_cli.methods.find.moments import MOMENTS, NEAR_ROWS, SAMPLE_ROWS, VECTOR
 from cluster_cli.methods.find.population import Population
@@ -17,25 +17,34 @@ from cluster_cli.methods.find.records import Indexed, indexed, indexed_galaxies,
 from cluster_cli.methods.find.refitting import try_moves
 from cluster_cli.methods.find.smoothing import smooth
 from cluster_cli.methods.find.tracers import Tracers
-from cluster_cli.sky.wide_tree import with_spare_lanes
+from cluster_cli.sky.wide_tree import WideTree, narrowed, with_spare_lanes
 
 Haloes = tuple[Records, HaloPrior]  # with the prior under which they were fitted
 NEW_SLOT = -1
 # Haloes or moves to a kernel call, and a hundred times as many galaxies, so that Ctrl-C is heard.
 _BATCH = 1000
 _NO_SHARES = np.empty(0, SHARE)
+_UNCLAIMED = np.zeros((), CLAIM)
+_UNCLAIMED["halo"] = _UNCLAIMED["rival"] = -1
 
 
-def claims_on(galaxies: Indexed, kinds: Sequence[Haloes], shares: Records = _NO_SHARES) -> tuple[Records, int]:
+def claims_on(galaxies: Indexed, kinds: Sequence[Haloes]) -> Records:
+    claims = np.full(len(galaxies.records), _UNCLAIMED)
+    _claim(galaxies.wide, galaxies.records, kinds, claims)
+    return claims
+
+
+def _claim(
+    tree: WideTree, galaxies: Records, kinds: Sequence[Haloes], claims: Records, shares: Records = _NO_SHARES
+) -> int:
     """By `density.claim`, of haloes that are numbered on through their kinds."""
-    claims, scratch = np.zeros(len(galaxies.records), CLAIM), np.empty(galaxies.wide.size, np.int64)
-    claims["halo"] = claims["rival"] = -1
-    first = n_shares = 0
+    first, n_shares, scratch = 0, 0, np.empty(tree.size, np.int64)
     for haloes, prior in kinds:
-        for batch in np.split(haloes, range(_BATCH, len(haloes), _BATCH)):
-            n_shares += claim(galaxies.wide, galaxies.records, prior, batch, first, claims, shares[n_shares:], scratch)
-            first += len(batch)
-    return claims, n_shares
+        for start in range(0, len(haloes), _BATCH):
+            batch = haloes[start : start + _BATCH]
+            n_shares += claim(tree, galaxies, prior, batch, first + start, claims, shares[n_shares:], scratch)
+        first += len(haloes)
+    return n_shares
 
 
 class HaloFit:
@@ -61,9 +70,24 @@ class HaloFit:
         self.find_gaps()
 
     @cached_property
+    def _neighbours(self) -> Floats:
+        return nearest(self.tree, self.tree.points, 4)[0]
+
+    @cached_property
     def most_crowded_first(self) -> Ints:
         """An order that depends neither on that of the rows nor on where the catalog ends."""
-        return np.argsort(nearest(self.tree, self.tree.points, 4)[0].sum(axis=1), kind="stable")
+        return np.argsort(self._neighbours.sum(axis=1), kind="stable")
+
+    def not_alone(self, rows: Ints, radii: Floats, lengths: Floats) -> Ints:
+        """Without those galaxies that surely have no other within a cylinder of this size."""
+        widest = np.hypot(radii, lengths * self.population.line_of_sight_scale)
+        return rows[self._isolation[rows] <= np.maximum(widest[:-1], widest[1:])[self._grid_rows[rows].astype(np.intp)]]
+
+    @cached_property
+    def _isolation(self) -> Floats:
+        """A galaxy with no redshift is far in the tree from all that have one, and yet may be in their cylinders."""
+        is_blank = np.isnan(self.galaxies["log_z"])
+        return np.asarray(self._neighbours[:, :2].max(axis=1) * (is_blank.all() or not is_blank.any()))
 
     def adopt(self, population: Population) -> None:
         """Take the galaxies' odds and the background from this population."""
@@ -80,19 +104,22 @@ class HaloFit:
         even, clumped = self.population.clumping[0], self.population.clumping[1:]
         self.galaxies["objects"] = even * self.population.objects + np.einsum("s,sn->n", clumped, self.surroundings)
         self.haloes = self.haloes.compress(self.haloes["richness"] > 0)
-        self.claims = claims_on(self.index, self.kinds)[0]
+        self.claims = claims_on(self.index, self.kinds)
         self._add_up(slice(None))
 
     def tally_moves(self) -> None:
         """As `tally`, of the galaxies that moves have reached. Outliers elsewhere along the line of sight stay stale."""
-        is_kept, rows = self.haloes["richness"] > 0, np.flatnonzero(self.galaxies["density"] != self._tallied)
+        is_kept = self.haloes["richness"] > 0
         if not is_kept.all():
-            self.haloes, numbers = self.haloes.compress(is_kept), np.append(np.where(is_kept, is_kept.cumsum() - 1, -1), -1)
+            self.haloes, numbers = (
+                self.haloes.compress(is_kept),
+                np.append(np.where(is_kept, is_kept.cumsum() - 1, -1), -1),
+            )
             for name in ("halo", "rival"):
                 self.claims[name] = numbers[self.claims[name]]
-        if len(rows):
-            some = self.index.take(rows)
-            self.claims[rows[some.tree.order]] = claims_on(some, self.kinds)[0]
+        tree, rows = narrowed(self.index.wide, np.abs(self.galaxies["density"] / self._tallied - 1) > DISTURBED)
+        self.claims.put(rows, _UNCLAIMED)
+        _claim(tree, self.galaxies, self.kinds, self.claims)
         self._add_up(rows)
 
     def _add_up(self, rows: Ints | slice) -> None:
@@ -102,14 +129,14 @@ class HaloFit:
 
     def shares(self) -> Records:
         """Each halo's share of each galaxy, where that is worth a row."""
-        shares = np.empty(2 * len(self.galaxies), SHARE)
-        while (count := claims_on(self.index, self.kinds, shares)[1]) > len(shares):
+        shares, claims = np.empty(2 * len(self.galaxies), SHARE), self.claims.copy()
+        while (count := _claim(self.index.wide, self.galaxies, self.kinds, claims, shares)) > len(shares):
             shares = np.empty(count, SHARE)
         return shares[:count]
 
     def find_gaps(self) -> None:
         """Fit the window: the sky is unobserved where the haloes and the field should have filled it."""
-        members = in_input_order(self._voids.tree, claims_on(self._voids, self.kinds)[0]["members"])[:-1]
+        members = in_input_order(self._voids.tree, claims_on(self._voids, self.kinds)["members"])[:-1]
         field = self.population.objects * self.population.lone_share
         members *= 1 + MEMBER_GAPS * field / (field + members / 10)
         self.window = self.mesh.window(self.population.objects + members)
@@ -149,7 +176,11 @@ class HaloFit:
 
     def measure_surroundings(self, least_share: float = 0.0) -> None:
         """Measure the density of objects around each galaxy, under each kernel that so much of the field follows."""
-        weights, order, kernels = self.object_weights(BIAS), self.most_crowded_first, self.population.surrounding_kernels()
+        weights, order, kernels = (
+            self.object_weights(BIAS),
+            self.most_crowded_first,
+            self.population.surrounding_kernels(),
+        )
         weights *= self.object_weights().sum() / weights.sum()
 
         def measure(kernel: int) -> None:

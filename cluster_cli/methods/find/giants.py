@@ -53,7 +53,7 @@ class Giants:
             some = field.take(slice(start, stop))
             vectors = some.vectors
             index = indexed_galaxies(vectors, *redshifts(some, population.has_redshifts), population)
-            claims = in_input_order(index.tree, claims_on(index, [(self.haloes, population.prior)])[0])
+            claims = in_input_order(index.tree, claims_on(index, [(self.haloes, population.prior)]))
             outside = population.objects / (population.objects + claims["members"] + claims["outliers"])
             # A position's far digits serve as a random number.
             return np.asarray(vectors.sum(axis=1) * 1e7 % 1 < outside)

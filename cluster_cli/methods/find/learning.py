@@ -74,7 +74,10 @@ class _Rival:
 def _scales(fit: HaloFit) -> Floats:
     """The main things that are learned. Densities alone would hide a change in the few haloes of a large field."""
     population = fit.population
-    sizes = [population.at(population.median_log_z, relation.table) for relation in (population.radius, population.dispersion)]
+    sizes = [
+        population.at(population.median_log_z, relation.table)
+        for relation in (population.radius, population.dispersion)
+    ]
     return np.array([*sizes, np.log1p(len(fit.haloes)), population.lone_share, population.lumpiness])
 
 

@@ -86,10 +86,14 @@ def make_round(haloes: Records, centres: Floats) -> None:
     haloes["stretch"] = 1
 
 
-def _seeds(fit: HaloFit, candidates: Ints, weights: Floats, scale: float) -> tuple[Ints, Records]:
-    """Haloes to try where galaxies most exceed the model, on the scale that is usual for this richness."""
+def _seeds(fit: HaloFit, candidates: Ints, weights: Floats, scale: float) -> tuple[Ints, Floats, Records]:
+    """Haloes to try where galaxies most exceed the model, on the scale that is usual for this richness.
+
+    Before them come the galaxy that each is centred on, and the density that was measured there.
+    """
     population, (radii, lengths) = fit.population, fit.population.usual_size(scale)
-    contrast, counts = fit.smoothed(weights, candidates, 1.5 * radii, 2 * lengths, 0.5)
+    kernel = 1.5 * radii, 2 * lengths
+    contrast, counts = fit.smoothed(weights, fit.not_alone(candidates, *kernel), *kernel, 0.5)
     rows = np.flatnonzero((counts > 0) & (contrast > 1))
     excess = counts[rows] * (np.log(contrast[rows]) - 1 + 1 / contrast[rows])
     rows, excess = rows[excess > LEAST_EXCESS], excess[excess > LEAST_EXCESS]
@@ -102,13 +106,13 @@ def _seeds(fit: HaloFit, candidates: Ints, weights: Floats, scale: float) -> tup
     odds_against = -np.interp(np.log(richness), LOG_RICHNESS, np.log(population.abundance))
     order = np.flatnonzero(excess > np.maximum(LEAST_EXCESS, EXCESS_PER_ODDS * odds_against))
     order = order[np.argsort(-excess[order], kind="stable")]
-    order = order[fit.smoothed(weights, rows[order], 1.5 * radii, 2 * lengths, 1.0)[1][rows[order]] > 0]
+    order = order[fit.smoothed(weights, rows[order], *kernel, 1.0)[1][rows[order]] > 0]
     rows, seeds = rows[order], np.zeros(len(order), HALO)
     make_round(seeds, fit.tree.points[rows, :3])
     seeds["log_z"], seeds["log_ratio"] = log_z[order], excess[order]
     seeds["richness"] = np.minimum(scale, np.maximum(richness[order], SEED_RICHNESS[-1]))
     seeds["radius"], seeds["dispersion"] = radius[order], population.usual_dispersion(scale, log_z[order])
-    return rows, seeds
+    return rows, contrast[rows] * fit.galaxies["density"][rows], seeds
 
 
 def _give_birth(fit: HaloFit, scales: list[float]) -> None:
@@ -117,12 +121,16 @@ def _give_birth(fit: HaloFit, scales: list[float]) -> None:
     if not is_candidate.any():
         return
     seek = partial(_seeds, fit, order[is_candidate[order]], fit.galaxies["affinity"] / fit.galaxies["density"])
-    rows, seeds = map(np.concatenate, zip(*thread_map(seek, scales), strict=True))
+    rows, peaks, seeds = map(np.concatenate, zip(*thread_map(seek, scales), strict=True))
     hosts = fit.claims["halo"][rows]
     hosts[(fit.lone[rows] >= 0.5) | (hosts < fit.n_given)] = NEW_SLOT
     order = np.argsort(-seeds["log_ratio"], kind="stable")
     order = order[(hosts[order] == NEW_SLOT) | _within_quota(hosts[order])]
-    _attempt(fit, hosts[order], seeds.take(order), NEW_SLOT, np.append(fit.haloes, np.zeros(1, HALO)).take(hosts[order]))
+    as_they_were = np.append(fit.haloes, np.zeros(1, HALO))
+    # In waves, since most seeds mark a peak that a stronger one is about to explain.
+    for wave in np.split(order, 1 + np.flatnonzero(np.diff(np.log2(seeds["log_ratio"][order]) // 1))):
+        wave = wave[fit.galaxies["density"][rows[wave]] < peaks[wave]]
+        _attempt(fit, hosts[wave], seeds.take(wave), NEW_SLOT, as_they_were.take(hosts[wave]))
 
 
 def _split(fit: HaloFit) -> None:

@@ -10,12 +10,12 @@ from cluster_cli.methods.find.constants import (
     COMPANION_WIDTH,
     COMPANIONS,
     DEPTH_SPACINGS,
-    SURROUNDINGS,
     INDEPENDENT_MEMBERS,
     MOST_RADIUS,
     OVERLAP_COST,
     PIVOT_RICHNESS,
     SHAPE_SCATTER,
+    SURROUNDINGS,
 )
 from cluster_cli.methods.find.density import HaloPrior
 from cluster_cli.methods.find.light import Light
@@ -92,7 +92,10 @@ class Population:
 
     def surrounding_kernels(self) -> list[tuple[Floats, Floats]]:
         """Radii and lengths on `log_z_grid`: those that follow the cosmic web, and one for the survey's depth."""
-        (radii, lengths), everywhere = self.usual_size(min(self.typical_richness, PIVOT_RICHNESS)), np.ones(len(self.nz))
+        (radii, lengths), everywhere = (
+            self.usual_size(min(self.typical_richness, PIVOT_RICHNESS)),
+            np.ones(len(self.nz)),
+        )
         depth = min(DEPTH_SPACINGS / np.sqrt(self.objects), 1.0) * everywhere, self.log_z_spread * everywhere
         return [*((a * radii, b * lengths) for a, b in SURROUNDINGS), depth]
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cluster_cli.arrays import Floats, Ints
+from cluster_cli.arrays import Floats
 from cluster_cli.kernels.tree import Tree, build_tree
 from cluster_cli.methods.find.density import GALAXY, GAP, Records
 from cluster_cli.methods.find.population import Population
@@ -22,11 +22,6 @@ class Indexed:
     tree: Tree
     wide: WideTree
     records: Records
-
-    def take(self, rows: Ints) -> "Indexed":
-        tree = build_tree(self.tree.points.take(rows, axis=0), overwrite=True)
-        records = self.records.take(rows[tree.order])
-        return Indexed(tree, widened(tree, records["log_z"]), records)
 
 
 def vectors_of(records: Records, names: tuple[str, ...] = CENTRE) -> Floats:

@@ -63,7 +63,7 @@ def _claims(fit: HaloFit, places: Places) -> Records:
             sharp = haloes.copy()
             sharp["dispersion"] = np.minimum(haloes["dispersion"], SUBCLUMP_SPEED)
             kinds.append((sharp, prior._replace(reach=min(reach, prior.reach), outlier_share=0.0)))
-        return in_input_order(index.tree, claims_on(index, kinds)[0])
+        return in_input_order(index.tree, claims_on(index, kinds))
 
     return np.where(np.isnan(places.log_z), within(HOST_SHARE_NO_Z), within(HOST_SHARE))
 

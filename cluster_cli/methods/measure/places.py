@@ -63,7 +63,7 @@ class Places:
         cylinders["richness"] = cylinders["coverage"] = 1
         cylinders["radius"], cylinders["log_z"] = self.radii / prior.reach, np.nan_to_num(self.log_z)
         cylinders["dispersion"] = np.where(np.isnan(self.log_z), 1.0, np.hypot(SUBCLUMP_SPEED, self.error))
-        return np.asarray(claims_on(fit.index, [(cylinders, prior)])[0]["members"] > 0)
+        return np.asarray(claims_on(fit.index, [(cylinders, prior)])["members"] > 0)
 
     def are_observed(self, field: SkyField, population: Population) -> Bools:
         """By any mask, by the galaxies nearby, and by the range of their redshifts."""
