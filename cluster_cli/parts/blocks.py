@@ -29,7 +29,7 @@ class _Boxes:
         self.points, self.low, self.high = points, tree.low[nodes], tree.high[nodes]
         self.rows = np.split(tree.order, tree.start[nodes[1:]])
 
-    def within_reach(self, block: int, sample: Floats, share: float) -> float:
+    def margin_holding(self, block: int, sample: Floats, share: float) -> float:
         """The margin that would hold this share of all the points, judged from a sample of them."""
         gaps = self._gaps(block, sample, sample)
         gaps, held = np.sort(gaps[gaps > 0]), max(int(share * len(sample)), 1)
@@ -63,10 +63,8 @@ class Blocks(OnePiece):
 
         def search_block(block: int) -> tuple[Clustering, Ints]:
             """Its share, and its ties as pairs of a label and a galaxy."""
-            own, reach = (
-                boxes.rows[block],
-                min(distance, boxes.within_reach(block, sample, _MOST_IN_MARGIN / self.count)),
-            )
+            own = boxes.rows[block]
+            reach = min(distance, boxes.margin_holding(block, sample, _MOST_IN_MARGIN / self.count))
             while True:
                 foreign, gaps = boxes.around(block, reach)
                 rows = np.append(own, foreign)

@@ -1,7 +1,8 @@
 """An index for the many small questions of what lies in a cylinder: a disc on the sky, and a range of ln(1 + z).
 
 It is the k-d tree with its levels taken several at a time, so that a node has up to `LANES` children. Those are all
-tested at once in the processor's vector registers, and give a bit each. A NaN, of a place or a cylinder, is any redshift.
+tested at once in the processor's vector registers, and give a bit each.
+A NaN, of a place or a cylinder, is any redshift.
 """
 
 from typing import NamedTuple
@@ -17,7 +18,7 @@ Place = tuple[float, float, float, float]  # a unit vector and ln(1 + z)
 
 
 class WideTree(NamedTuple):
-    """Nodes are numbered by level, from the leaves to the root. Every table has `with_spare_lanes`."""
+    """Nodes are numbered by level, from the leaves to the root. The places and boxes are `with_spare_lanes`."""
 
     places: Floats  # (4, rows), in the order of the k-d tree
     boxes: Floats  # (8, nodes): the least of each coordinate, and then the greatest
@@ -90,7 +91,7 @@ def leaves_near(tree: WideTree, centre: Place, radius: float, length: float, scr
     boxes, opened = tree.boxes, tree.places.shape[1]
     scratch[opened], count = tree.root, opened + 1
     while opened < count and scratch[np.uint64(opened)] >= tree.n_leaves:
-        node, bits = scratch[np.uint64(opened)], np.int64(0)
+        node, bits = scratch[np.uint64(opened)], 0
         first = tree.children[0, np.uint64(node)]
         for lane in range(LANES):
             child = np.uint64(first + lane)
@@ -108,9 +109,9 @@ def rows_within(
     tree: WideTree, first_leaf: int, end: int, centre: Place, radius: float, length: float, scratch: Ints
 ) -> int:
     """List at the start of `scratch` the rows of these leaves that are in the cylinder, and count them."""
-    count = np.int64(0)
+    count = 0
     for i in range(first_leaf, end):
-        leaf, bits = scratch[np.uint64(i)], np.int64(0)
+        leaf, bits = scratch[np.uint64(i)], 0
         first = tree.children[0, np.uint64(leaf)]
         for lane in range(LANES):
             across, along = separations(tree, first + lane, centre)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 
 from benchmarks.hard_fields import mock
 from cluster_cli.sky.field import SkyField
@@ -48,3 +49,14 @@ def test_a_mask_shows_holes_too_small_to_infer():
 
 def test_a_shallow_part_is_no_gap():
     assert surveyed(shallow=0.8)[0].area == pytest.approx(4 * SQUARE_DEGREE, rel=0.05)
+
+
+@pytest.mark.parametrize("count", [5, 300, 3000])
+def test_voids_are_the_cells_whose_neighbours_all_lie_on_a_rim(count):
+    drawn = mock(galaxies=max(count, 300), masked=0.2, mask_radius=3)
+    field = SkyField.of(drawn.ra[:count], drawn.dec[:count])
+    mesh = Mesh.around(field.vectors, field.projection.frame)
+    inner, outer = KDTree(field.vectors).query(mesh.vectors, [1, min(len(field.points), 12)])[0].T
+    assert np.all(outer > 2 * np.sqrt(mesh.areas))
+    assert mesh.voids.tolist() == np.flatnonzero(11 * inner**2 > 3 * (outer**2 - inner**2)).tolist()
+    assert mesh.void_radii == pytest.approx(inner[mesh.voids])

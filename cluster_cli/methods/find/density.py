@@ -1,4 +1,4 @@
-"""Haloes on the sphere: which galaxies one reaches, and how dense it is at each of them.
+"""Haloes on the sphere: how dense one is at a galaxy.
 
 Angles are radians, and `log_z` is ln(1 + z). Every density is per steradian and relative to the field's
 own distribution in redshift, so a galaxy with no redshift needs no rule of its own: its redshift factor is 1.
@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cluster_cli.arrays import Floats, Ints
-from cluster_cli.kernels.jit import inline, kernel
-from cluster_cli.methods.find.constants import LEAST_MEMBERSHIP
-from cluster_cli.sky.wide_tree import Place, WideTree, gather
+from cluster_cli.arrays import Floats
+from cluster_cli.kernels.jit import inline
+from cluster_cli.sky.wide_tree import Place
 
 Records = NDArray[Any]
 Record = Any
@@ -30,8 +29,6 @@ def record_type(floats: str, integers: str = "") -> np.dtype[Any]:
 GALAXY = record_type("x y z log_z variance inverse_nz brightness affinity central_odds objects background density")
 # A cell of sky that the survey missed, whole or in part. `blur` is the mean square distance from its centre.
 GAP = record_type("x y z log_z area blur")
-# One halo's share of one galaxy, which is that many radii from its centre.
-SHARE = record_type("share distance", "galaxy halo")
 # A richness of 0 marks an empty slot. It includes the members in gaps, which leave a share `coverage`. `radius` is
 # the geometric mean of the axes, and `stretch` the major axis over it. The rest say how well it is pinned down:
 # `central_odds` is what a central adds to the likelihood, `certain` sums its members' probabilities squared, and
@@ -41,8 +38,6 @@ HALO = record_type(
     " central_odds certain ambiguity objects log_z_variance radius_information dispersion_information"
     " log_ratio log_prior log_odds"
 )
-# Who claims a galaxy: the two densest haloes there, and sums over all that reach it.
-CLAIM = record_type("density rival_density distance members objects outliers", "halo rival")
 
 PROFILE_ROWS = 100  # to a radius
 REDSHIFT_REACH = 4.5  # standard deviations
@@ -150,47 +145,3 @@ def in_redshift(halo: Shape, log_z: float, variance: float) -> tuple[float, floa
 def member_weight(galaxy: Record) -> float:
     """What turns a halo's density there into that of such members, over the field's own n(z) and light."""
     return galaxy.affinity * (1.0 if math.isnan(galaxy.log_z) else galaxy.inverse_nz)  # type: ignore[no-any-return]
-
-
-@kernel
-def claim(
-    tree: WideTree,
-    galaxies: Records,
-    prior: HaloPrior,
-    haloes: Records,
-    first: int,
-    claims: Records,
-    shares: Records,
-    scratch: Ints,
-) -> int:
-    """Add haloes, numbered from `first`, to the `claims` on each galaxy.
-
-    Their shares of the galaxies' present densities are listed as far as `shares` has room, and counted.
-    """
-    count = 0
-    for index in range(len(haloes)):
-        halo = haloes[index]
-        shape, per_member = shape_of(halo), 1 / (halo.richness * halo.coverage)
-        for i in range(gather(tree, shape.centre, prior.reach * halo.radius * halo.stretch, math.nan, scratch)):
-            row = scratch[i]
-            galaxy, held = galaxies[np.uint64(row)], claims[np.uint64(row)]
-            distance = on_sky(shape, place_of(galaxy), 0.0)[2]
-            surface = shape.peak * look_up(prior.profile, distance * PROFILE_ROWS, 0) * (distance < prior.reach)
-            members = surface * in_redshift(shape, galaxy.log_z, galaxy.variance)[0] * member_weight(galaxy)
-            outliers = 0.0 if math.isnan(galaxy.log_z) else surface * prior.outlier_share * galaxy.affinity
-            held.members += members
-            held.outliers += outliers
-            held.objects += members * per_member
-            density = members + outliers
-            if density > held.density:
-                held.rival, held.rival_density = held.halo, held.density
-                held.halo, held.density, held.distance = first + index, density, distance
-            elif density > held.rival_density:
-                held.rival, held.rival_density = first + index, density
-            if density > LEAST_MEMBERSHIP * galaxy.density:
-                if count < len(shares):
-                    share = shares[count]
-                    share.share, share.distance = density / galaxy.density, distance
-                    share.galaxy, share.halo = row, first + index
-                count += 1
-    return count

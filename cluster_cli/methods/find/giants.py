@@ -11,9 +11,9 @@ import numpy as np
 from cluster_cli.arrays import Bools
 from cluster_cli.kernels.threads import map_chunks
 from cluster_cli.kernels.tree import in_input_order
+from cluster_cli.methods.find.claims import claims_on
 from cluster_cli.methods.find.constants import GIANT, LEARNING_GALAXIES, SAMPLED_MEMBERS
 from cluster_cli.methods.find.density import Records
-from cluster_cli.methods.find.fit import claims_on
 from cluster_cli.methods.find.learning import learn
 from cluster_cli.methods.find.population import Population
 from cluster_cli.methods.find.records import indexed_galaxies

@@ -119,7 +119,7 @@ def _margin(fit: HaloFit) -> float:
     population = fit.population
     widest = np.max(fit.haloes["radius"] * fit.haloes["stretch"], initial=0) * population.prior.reach
     kernels = population.surrounding_kernels()
-    typical = np.array([np.quantile(population.at(fit.likely_log_z, radii), 0.9) for radii, _ in kernels])
+    typical = np.array([np.quantile(population.at(fit.likely_log_z, kernel[:, 0]), 0.9) for kernel in kernels])
     # A kernel loses about (1 - x)^2 / 2 of its weight beyond an edge that is x of its radius away.
     needed = 1 - np.sqrt(2 * EDGE_ERROR / population.clumping[1:])
     return float(np.degrees(max(2 * widest, *(needed * typical))))

@@ -49,9 +49,9 @@ def copy_near(galaxies: Records, rows: Ints, gaps: Records, gap_rows: Ints, near
         near[OBJECTS, i], near[BACKGROUND, i] = galaxy.objects, galaxy.background
         near[IS_SEEN, i], near[OTHERS, i] = 1.0, galaxy.density
     size = -(-(len(rows) + len(gap_rows)) // VECTOR) * VECTOR
-    for extra in range(size - len(rows)):
-        i, is_gap = np.uint64(len(rows) + extra), extra < len(gap_rows)
-        gap = gaps[np.uint64(gap_rows[extra] if is_gap else 0)]
+    for i in range(len(rows), size):
+        is_gap = i - len(rows) < len(gap_rows)
+        gap = gaps[gap_rows[i - len(rows)] if is_gap else 0]
         near[X, i], near[Y, i], near[Z, i], near[LOG_Z, i] = gap.x, gap.y, gap.z, math.nan
         near[VARIANCE, i], near[BLUR, i], near[WEIGHT, i] = 0.0, gap.blur, gap.area * is_gap
         near[OBJECTS, i], near[BACKGROUND, i], near[IS_SEEN, i], near[OTHERS, i] = 0.0, 1.0, 0.0, 1.0

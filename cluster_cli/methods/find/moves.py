@@ -91,9 +91,9 @@ def _seeds(fit: HaloFit, candidates: Ints, weights: Floats, scale: float) -> tup
 
     Before them come the galaxy that each is centred on, and the density that was measured there.
     """
-    population, (radii, lengths) = fit.population, fit.population.usual_size(scale)
-    kernel = 1.5 * radii, 2 * lengths
-    contrast, counts = fit.smoothed(weights, fit.not_alone(candidates, *kernel), *kernel, 0.5)
+    population, smoother, kernel = fit.population, fit.smoother, fit.population.kernel(scale, 1.5, 2.0)
+    candidates = smoother.not_alone(candidates, kernel, population.line_of_sight_scale)
+    contrast, counts = smoother.smoothed(weights, fit.gaps, kernel, candidates, 0.5)
     rows = np.flatnonzero((counts > 0) & (contrast > 1))
     excess = counts[rows] * (np.log(contrast[rows]) - 1 + 1 / contrast[rows])
     rows, excess = rows[excess > LEAST_EXCESS], excess[excess > LEAST_EXCESS]
@@ -106,7 +106,7 @@ def _seeds(fit: HaloFit, candidates: Ints, weights: Floats, scale: float) -> tup
     odds_against = -np.interp(np.log(richness), LOG_RICHNESS, np.log(population.abundance))
     order = np.flatnonzero(excess > np.maximum(LEAST_EXCESS, EXCESS_PER_ODDS * odds_against))
     order = order[np.argsort(-excess[order], kind="stable")]
-    order = order[fit.smoothed(weights, rows[order], *kernel, 1.0)[1][rows[order]] > 0]
+    order = order[smoother.smoothed(weights, fit.gaps, kernel, rows[order], 1.0)[1][rows[order]] > 0]
     rows, seeds = rows[order], np.zeros(len(order), HALO)
     make_round(seeds, fit.tree.points[rows, :3])
     seeds["log_z"], seeds["log_ratio"] = log_z[order], excess[order]
@@ -117,7 +117,7 @@ def _seeds(fit: HaloFit, candidates: Ints, weights: Floats, scale: float) -> tup
 
 def _give_birth(fit: HaloFit, scales: list[float]) -> None:
     """A new halo at each peak, strongest first. One inside another halo is fitted together with it."""
-    is_candidate, order = fit.is_sought & fit.unsettled("birth", UNSETTLED), fit.most_crowded_first
+    is_candidate, order = fit.is_sought & fit.unsettled("birth", UNSETTLED), fit.smoother.most_crowded_first
     if not is_candidate.any():
         return
     seek = partial(_seeds, fit, order[is_candidate[order]], fit.galaxies["affinity"] / fit.galaxies["density"])

@@ -85,24 +85,25 @@ class Population:
     def usual_dispersion(self, richness: Floats | float, log_z: Floats | float) -> Floats:
         return self.usual(self.dispersion, richness, log_z)
 
-    def usual_size(self, richness: float) -> tuple[Floats, Floats]:
-        """The radius and apparent dispersion of a halo of this richness, on `log_z_grid`."""
-        dispersion = self.usual_dispersion(richness, self.log_z_grid)
-        return self.usual_radius(richness, self.log_z_grid), np.hypot(dispersion, self.typical_error)
+    def kernel(self, richness: float, radii: float, dispersions: float) -> Floats:
+        """For smoothing over so many radii and apparent dispersions of a usual halo of this richness."""
+        dispersion = np.hypot(self.usual_dispersion(richness, self.log_z_grid), self.typical_error)
+        return self._kernel(radii * self.usual_radius(richness, self.log_z_grid), dispersions * dispersion)
 
-    def surrounding_kernels(self) -> list[tuple[Floats, Floats]]:
-        """Radii and lengths on `log_z_grid`: those that follow the cosmic web, and one for the survey's depth."""
-        (radii, lengths), everywhere = (
-            self.usual_size(min(self.typical_richness, PIVOT_RICHNESS)),
-            np.ones(len(self.nz)),
-        )
-        depth = min(DEPTH_SPACINGS / np.sqrt(self.objects), 1.0) * everywhere, self.log_z_spread * everywhere
-        return [*((a * radii, b * lengths) for a, b in SURROUNDINGS), depth]
+    def surrounding_kernels(self) -> list[Floats]:
+        """Those that follow the cosmic web, and one for the survey's depth."""
+        richness, widest = min(self.typical_richness, PIVOT_RICHNESS), min(DEPTH_SPACINGS / np.sqrt(self.objects), 1.0)
+        depth = self._kernel(np.full(len(self.nz), widest), np.full(len(self.nz), self.log_z_spread))
+        return [*(self.kernel(richness, *size) for size in SURROUNDINGS), depth]
+
+    def _kernel(self, radii: Floats, lengths: Floats) -> Floats:
+        """A table on `log_z_grid`: radius, half-length, and 1 over the share of n(z) that it takes in."""
+        return np.column_stack([radii, lengths, 1 / self._share_within(lengths)])
 
     def grid_rows(self, log_z: Floats | float) -> Floats:
         """Places in `log_z_grid`, which is even and so needs no search."""
         first, second = self.log_z_grid[:2]
-        return np.minimum(np.maximum((log_z - first) / (second - first), 0.0), len(self.nz) - 1.000001)
+        return np.asarray(np.minimum(np.maximum((log_z - first) / (second - first), 0.0), len(self.nz) - 1.000001))
 
     def at(self, log_z: Floats | float, table: Floats) -> Floats:
         """As `np.interp` over `log_z_grid`."""
@@ -123,7 +124,7 @@ class Population:
     def usual(self, relation: Relation, richness: Floats | float, log_z: Floats | float) -> Floats:
         return np.asarray(np.exp(self.at(log_z, relation.table) + relation.slope * log_mass(richness)))
 
-    def share_within(self, lengths: Floats) -> Floats:
+    def _share_within(self, lengths: Floats) -> Floats:
         """The integral of n(z) under a parabola of height 1 and these half-lengths, taken as two nested boxes."""
         log_z = self.log_z_grid
         below = (np.cumsum(self.nz) - self.nz / 2) * (self.log_z_grid[1] - self.log_z_grid[0])

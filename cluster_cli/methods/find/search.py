@@ -7,6 +7,7 @@ import numpy as np
 from cluster_cli.arrays import Floats, Ints, best_of_each
 from cluster_cli.catalog.schema import FIELD_GALAXY, ID_CLUSTER, PMEM, ROW
 from cluster_cli.methods.clustering import Clustering
+from cluster_cli.methods.find.claims import shares_of
 from cluster_cli.methods.find.constants import BACKGROUND_ROUNDS, LEAST_CLUMPED, ROUNDS
 from cluster_cli.methods.find.density import Records
 from cluster_cli.methods.find.fit import HaloFit
@@ -86,7 +87,7 @@ def _bound(fit: HaloFit, shares: Records) -> Floats:
 
 
 def _memberships(fit: HaloFit, mains: Ints, clusters: Ints) -> _Memberships:
-    shares = fit.shares()
+    shares = shares_of(fit.index, fit.kinds)
     pairs, which = np.unique(shares["galaxy"] * len(mains) + clusters[shares["halo"]], return_inverse=True)
     galaxies, hosts = np.divmod(pairs, max(len(mains), 1))
     explained, bound = np.bincount(which, shares["share"]), np.bincount(which, _bound(fit, shares))

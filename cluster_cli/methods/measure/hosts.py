@@ -9,9 +9,10 @@ from cluster_cli.catalog.schema import ID_CLUSTER, Column
 from cluster_cli.kernels.neighbours import nearest
 from cluster_cli.kernels.tree import build_tree, in_input_order
 from cluster_cli.methods.clustering import Clustering
+from cluster_cli.methods.find.claims import claims_on
 from cluster_cli.methods.find.constants import SUBCLUMP_SPEED
 from cluster_cli.methods.find.density import HALO, Records
-from cluster_cli.methods.find.fit import NEW_SLOT, HaloFit, claims_on
+from cluster_cli.methods.find.fit import NEW_SLOT, HaloFit
 from cluster_cli.methods.find.giants import Giants
 from cluster_cli.methods.find.moves import make_round
 from cluster_cli.methods.find.population import Population

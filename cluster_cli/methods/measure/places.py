@@ -8,9 +8,10 @@ from cluster_cli.arrays import Bools, Floats, Ints
 from cluster_cli.catalog.targets import Targets
 from cluster_cli.kernels.neighbours import nearest
 from cluster_cli.kernels.tree import build_tree
+from cluster_cli.methods.find.claims import claims_on
 from cluster_cli.methods.find.constants import NEAREST_REDSHIFT, PIVOT_RICHNESS, SUBCLUMP_SPEED
 from cluster_cli.methods.find.density import HALO
-from cluster_cli.methods.find.fit import HaloFit, claims_on
+from cluster_cli.methods.find.fit import HaloFit
 from cluster_cli.methods.find.giants import Giants
 from cluster_cli.methods.find.moves import make_round
 from cluster_cli.methods.find.population import Population

@@ -146,3 +146,24 @@ def test_the_command(run):
 def test_min_members_is_checked():
     with pytest.raises(UsageError, match="--min-members"):
         Finder(min_members=0)
+
+
+def test_a_tally_of_the_moves_alone_agrees_with_a_whole_one():
+    field = drawn(clusters=20, missing=0.1)[1]
+    fit = HaloFit(Tracers.of(field, True), replace(learned(field), outlier_share=0.0))
+    improve(fit)
+    claims, density = fit.claims.copy(), fit.galaxies["density"].copy()
+    fit.tally()
+    is_member = fit.membership > 0.1
+    assert is_member.sum() > 500 and np.array_equal(claims["halo"][is_member], fit.claims["halo"][is_member])
+    np.testing.assert_allclose(density, fit.galaxies["density"], rtol=0.01)
+
+
+@pytest.mark.parametrize("missing", [0, 0.2, 1])
+def test_no_galaxy_with_a_neighbour_is_taken_to_be_alone(missing):
+    field = drawn(missing=missing)[1]
+    fit = HaloFit(Tracers.of(field, True), learned(field))
+    rows, kernel = np.arange(len(fit.galaxies)), fit.population.kernel(3.0, 1.5, 2.0)
+    counts = fit.smoother.smoothed(np.ones(len(rows)), fit.gaps, kernel, rows, 0.0)[1]
+    kept = fit.smoother.not_alone(rows, kernel, fit.population.line_of_sight_scale)
+    assert np.isin(np.flatnonzero(counts), kept).all() and (len(kept) < len(rows)) == (missing != 0.2)

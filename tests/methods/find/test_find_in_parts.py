@@ -8,6 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 from benchmarks import finding
 from benchmarks.hard_fields import giant_among_groups
 from cluster_cli.kernels.threads import using_threads
+from cluster_cli.methods.clustering import Clustering
 from cluster_cli.methods.find.search import search
 from cluster_cli.parts.blocks import Blocks
 from cluster_cli.sky.field import SkyField
@@ -66,3 +67,16 @@ def test_a_giant_and_its_neighbours_are_the_same_in_parts(parts, monkeypatch):
     assert finding.f1(truth, whole) == finding.f1(truth, divided) == 1
     assert adjusted_rand_score(finding.labels_of(whole), finding.labels_of(divided)) > 0.99
     assert divided.summary["RICHNESS"][0] == pytest.approx(6000, rel=0.05)
+
+
+def test_a_margin_that_would_hold_the_whole_catalog_is_narrowed(monkeypatch):
+    field, sizes = drawn(galaxies=20_000)[1], []
+    search_in_blocks_of(2000, monkeypatch)
+    monkeypatch.setattr("cluster_cli.parts.blocks._MOST_IN_MARGIN", 1000)
+
+    def nothing(part):
+        sizes.append(len(part.points))
+        return Clustering(np.full(len(part.points), -1))
+
+    assert len(Blocks(field).search(nothing, 90.0).labels) == 20_000
+    assert min(sizes) >= 1000 and max(sizes) <= 3001
