@@ -54,7 +54,7 @@ def cluster_whole(catalog: Catalog, selection: Selection, method: Method, seed: 
     clustering, repeats = fit(mended, selection, method, seed), mended.repeats
     field = drop_line_of_sight(mended.as_listed)
     del mended
-    photometric = looks_photometric(field)
+    photometric = looks_photometric(field, padded=method.models_redshifts)
     clustering = with_masses(field, clustering, method, photometric, seed)
     reading = replace(reading, notes=reading.notes + redshift_notes(photometric))
     return Clustered.of(catalog.n_rows, field, clustering, summarise(field, clustering, photometric), reading, repeats)
