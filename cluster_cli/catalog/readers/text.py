@@ -42,9 +42,10 @@ def read_tables(source: Source) -> list[Catalog]:
 
         return [read_json(text.read())]
     if format := next((format for format, start in _STANDARDS.items() if re.match(start, beginning)), None):
+        from cluster_cli.catalog.readers.text_ecsv import read_ecsv
         from cluster_cli.catalog.readers.text_standards import read_standard
 
-        return [read_standard(text, format)]
+        return [read_ecsv(text) if format == "ecsv" else read_standard(text, format)]
     if re.search(_LATEX, beginning):
         from cluster_cli.catalog.readers.text_standards import latex_as_csv
 
