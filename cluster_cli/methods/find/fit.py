@@ -82,6 +82,8 @@ class HaloFit:
         members *= 1 + MEMBER_GAPS * field / (field + members / 10)
         self.window = self.mesh.window(self.population.objects + members)
         self.gaps = indexed_gaps(self.window)
+        for move in ("refine", "merge"):  # A new gap changes no density, and yet a halo's members and its pieces.
+            self.tried_at.pop(move, None)
 
     @property
     def kinds(self) -> list[Haloes]:
@@ -140,17 +142,17 @@ class HaloFit:
         slots[slots == NEW_SLOT] = old + np.arange(new)
         haloes, prior = np.zeros(old + new, HALO), self.population.prior
         haloes[:old] = self.haloes
-        indexes = self.index.wide, self.galaxies, self.gaps.wide, self.gaps.records
+        tree, gaps = self.index.wide, self.gaps
         # Room for a move that reaches everything; pages that are never reached cost nothing.
-        room = len(self.galaxies) + len(self.gaps.records) + VECTOR
+        room = len(self.galaxies) + len(gaps.records) + VECTOR
         scratch = (
             np.zeros((2, 2), HALO),
             np.zeros(2, MOMENTS),
-            np.empty(self.index.wide.size + self.gaps.wide.size, np.int64),
+            np.empty(tree.size + gaps.wide.size, np.int64),
             np.empty((len(NEAR_ROWS), room)),
             np.empty((2, len(SAMPLE_ROWS), room)),
         )
         for first in range(0, len(slots), _BATCH):
             part = slice(first, first + _BATCH)
-            try_moves(*indexes, prior, haloes, slots[part], starts[part], *scratch)
+            try_moves(tree, self.galaxies, gaps.wide, gaps.records, prior, haloes, slots[part], starts[part], *scratch)
         self.haloes = haloes.compress((haloes["richness"] > 0) | (np.arange(len(haloes)) < old))
