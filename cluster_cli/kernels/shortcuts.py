@@ -9,6 +9,7 @@ from typing import Any
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
+from numba.core.typed_passes import NopythonRewrites
 from numba.core.types.functions import BaseFunction
 
 
@@ -20,6 +21,7 @@ def taking_shortcuts(context: Any) -> Iterator[None]:
         with (
             _replaced(context.codegen(), "_library_class", _Library),
             _replaced(BaseFunction, "get_call_type", _remembering(BaseFunction.get_call_type)),
+            _replaced(NopythonRewrites, "run_pass", lambda self, state: False),  # It fuses arithmetic on whole arrays.
         ):
             yield
 

@@ -49,7 +49,8 @@ def _plain_card(keyword: str, value: str | float, comment: str) -> str | None:
         return None
     start, end = f"{keyword:8}= ", comment and f" / {comment}"
     if not isinstance(value, str):
-        is_plain = re.fullmatch(r"[TF]|-?\d{1,19}(\.\d+)?", text := "FT"[value] if type(value) is bool else str(value))
+        text = "FT"[value] if type(value) is bool else str(value)
+        is_plain = re.fullmatch(r"[TF]|-?\d{1,19}(\.\d+)?", text)  # Only decimals may be cut from the 20 columns.
         return f"{start}{text:>20.20}{end}".ljust(CARD_LENGTH)[:CARD_LENGTH] if is_plain else None
     value = value.replace("'", "''")
     if len(short := start + f"'{value:8}'".ljust(20)) <= CARD_LENGTH:
