@@ -35,7 +35,7 @@ class HaloFit:
         self.haloes, self.n_given = self._given[0].copy(), len(self._given[0])
         self.surroundings = np.full((len(population.clumping) - 1, count), population.objects)
         self.tried_at: dict[str, Floats] = {}  # the densities at which each kind of move was last tried
-        self.is_sought = np.ones(count, bool)  # where new haloes may be
+        self.is_sought = np.ones(count, bool)  # where new haloes may be, and the surroundings therefore matter
         self._voids = indexed(GALAXY, self.mesh.vectors[np.append(self.mesh.voids, 0)])  # An index cannot be empty.
         self._tallied = np.zeros(count)  # the densities that `claims` add up to
         self.adopt(population)
@@ -121,10 +121,11 @@ class HaloFit:
         """Measure the density of objects around each galaxy, under each kernel that so much of the field follows."""
         weights, kernels = self.object_weights(BIAS), self.population.surrounding_kernels()
         weights *= self.object_weights().sum() / weights.sum()
-        order = self.smoother.most_crowded_first
+        order = self.smoother.most_crowded_first(self.is_sought)
 
         def measure(kernel: int) -> None:
-            self.surroundings[kernel] = self.smoother.smoothed(weights, self.gaps, kernels[kernel], order, SHARED)[0]
+            sums = self.smoother.smoothed(weights, self.gaps, kernels[kernel], order, SHARED)[0]
+            self.surroundings[kernel] = np.where(np.isnan(sums), self.population.objects, sums)
 
         thread_map(measure, np.flatnonzero(self.population.clumping[1:] >= least_share).tolist())
 

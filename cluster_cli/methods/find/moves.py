@@ -117,10 +117,10 @@ def _seeds(fit: HaloFit, candidates: Ints, weights: Floats, scale: float) -> tup
 
 def _give_birth(fit: HaloFit, scales: list[float]) -> None:
     """A new halo at each peak, strongest first. One inside another halo is fitted together with it."""
-    is_candidate, order = fit.is_sought & fit.unsettled("birth", UNSETTLED), fit.smoother.most_crowded_first
-    if not is_candidate.any():
+    candidates = fit.smoother.most_crowded_first(fit.is_sought & fit.unsettled("birth", UNSETTLED))
+    if not len(candidates):
         return
-    seek = partial(_seeds, fit, order[is_candidate[order]], fit.galaxies["affinity"] / fit.galaxies["density"])
+    seek = partial(_seeds, fit, candidates, fit.galaxies["affinity"] / fit.galaxies["density"])
     rows, peaks, seeds = map(np.concatenate, zip(*thread_map(seek, scales), strict=True))
     hosts = fit.claims["halo"][rows]
     hosts[(fit.lone[rows] >= 0.5) | (hosts < fit.n_given)] = NEW_SLOT

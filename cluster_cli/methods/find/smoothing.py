@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cluster_cli.arrays import Floats, Ints
+from cluster_cli.arrays import Bools, Floats, Ints
 from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.kernels.neighbours import nearest
 from cluster_cli.methods.find.constants import LEAST_COVERAGE
@@ -40,10 +40,10 @@ class Smoother:
         furthest = np.maximum(corner[:-1], corner[1:])[self._grid_rows[rows].astype(np.intp)]
         return np.asarray(rows[self._crowding[1][rows] <= furthest])
 
-    @property
-    def most_crowded_first(self) -> Ints:
+    def most_crowded_first(self, is_chosen: Bools) -> Ints:
         """An order that depends neither on that of the rows nor on where the catalog ends."""
-        return self._crowding[0]
+        order = self._crowding[0]
+        return order[is_chosen[order]]
 
     @cached_property
     def _crowding(self) -> tuple[Ints, Floats]:
