@@ -130,6 +130,12 @@ def test_an_output_is_an_input_and_reruns_are_identical(awkward, tmp_path):
     assert faults(tmp_path / "second.fits") == FAULTLESS
 
 
+@pytest.mark.parametrize(("record", "history"), [({"command": "a"}, ["Earlier run: a"]), ({"seed": 0}, [])])
+def test_only_an_earlier_command_is_kept_as_history(tmp_path, record, history):
+    Table({"RA": [1.0], "DEC": [2.0]}, meta={"CLRECORD": json.dumps(record)}).write(path := tmp_path / "in.fits")
+    assert list(fits.getheader(label(path, tmp_path / "out.fits"), 1).get("HISTORY", [])) == history
+
+
 @pytest.mark.parametrize("name", ["out.ecsv", "out.parquet"])
 def test_other_formats_bring_every_column_back_to_fits(awkward, tmp_path, name):
     back = label(label(awkward, tmp_path / name), tmp_path / "back.fits")

@@ -53,8 +53,8 @@ def write(table: Labelled, file: BinaryIO) -> None:
     for number, hdu in enumerate(base.hdus):
         cards = [*hdu.cards]
         if number == base.number:
-            if earlier := base.record:
-                cards.append(card("HISTORY", f"Earlier run: {earlier.get('command')}"))
+            if earlier := (base.record or {}).get("command"):
+                cards.append(card("HISTORY", f"Earlier run: {earlier}"))
             _write_table(file, table, base, cards)
         elif number == 0 and hdu.values.get("VOTMETA"):
             description = _fits_plus(table, base)
