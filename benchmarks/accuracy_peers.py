@@ -33,8 +33,8 @@ class Catalog:
     min_members: int = 1
 
 
-def mocks(seeds: int, use_z: bool = True, **settings: object) -> list[Catalog]:
-    drawn = [mock_catalog(MockSettings(seed=seed, **settings)) for seed in range(seeds)]
+def mocks(seeds: int, use_z: bool = True, first_seed: int = 0, **settings: object) -> list[Catalog]:
+    drawn = [mock_catalog(MockSettings(seed=first_seed + seed, **settings)) for seed in range(seeds)]
     return [Catalog(SkyField.of(mock.ra, mock.dec, mock.z if use_z else None), mock.truth) for mock in drawn]
 
 
@@ -83,7 +83,7 @@ def nessie(field: SkyField) -> Trials:
         *ra_dec(field.vectors), field.z, lambda z: density.spacing(z) ** -3, FlatCosmology(1, 0.3)
     )
     catalog.set_completeness()
-    for b0, r0 in product((0.06, 0.07, 0.08, 0.09, 0.1), (18, 22, 27, 32)):
+    for b0, r0 in product((0.06, 0.07, 0.08, 0.09, 0.1, 0.11, 0.12), (14, 18, 22, 27, 32)):
         catalog.run_fof(b0, r0)
         yield f"Nessie, b0 {b0}, R {r0}", np.array(catalog.group_ids)
 
@@ -131,12 +131,16 @@ UNIFORM = {
 }
 
 
-def print_targets() -> None:
+def print_targets(targets: list = TARGETS) -> None:
     heading("Catalog", "Method", "F1", "ARI", "S")
-    for name, load, target, peers in TARGETS:
+    for name, load, target, peers in targets:
         try:
             catalogs = load()
-            row(name, f"**find** (target: {target})", *mean_scores(catalogs, [*map(labels_of, found(catalogs))]))
+            row(
+                name,
+                "**find**" + f" (target: {target})" * bool(target),
+                *mean_scores(catalogs, [*map(labels_of, found(catalogs))]),
+            )
             for peer in peers:
                 for setting, scores in tuned(peer, catalogs):
                     row("", setting, *scores)

@@ -90,13 +90,10 @@ def _gama() -> None:
     judged("GAMA G09 whole, and in twelve patches: groups of 5", f"{whole} and {parts}", "Within 10%", is_close)
 
 
-def cone_f1(table: Table) -> float:
-    return f1(table["TRUE_ID"], find(table["RA"], table["DEC"], table["Z"]), 5)
-
-
 def _cone() -> None:
     table = read("truth/cone.parquet")
-    reached = cone_f1(table[table["RA"] <= CONE_SEEN_RA])
+    table = table[table["RA"] <= CONE_SEEN_RA]
+    reached = f1(table["TRUE_ID"], find(table["RA"], table["DEC"], table["Z"]), 5)
     judged(f"A flux-limited cone, to RA {CONE_SEEN_RA}: F1", reached, "0.91", reached >= 0.91)
 
 

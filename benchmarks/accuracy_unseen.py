@@ -1,18 +1,33 @@
 """`find` on data on which none of its constants was chosen. To tune on these figures would spend them."""
 
+from functools import partial
+
 import numpy as np
 from astropy.table import Table
 
-from benchmarks.accuracy_real import CONE_SEEN_RA, cone_f1, read
-from benchmarks.finding import f1, find, recovered
+from benchmarks.accuracy_peers import PEER_SEEDS, Catalog, hdbscan, mean_shift, mocks, nessie, print_targets
+from benchmarks.accuracy_real import CONE_SEEN_RA, read
+from benchmarks.finding import recovered
 from benchmarks.harness import real_catalog
 from benchmarks.tables import heading, row
 from cluster_cli import Finder, cluster
+from cluster_cli.sky.field import SkyField
+
+FRESH_SEED = 70_000
 
 
-def eco_f1(name: str) -> float:
-    table = read(f"truth/eco_haloes_{name}.fits")
-    return f1(table["TRUE_ID"], find(table["RA"], table["DEC"], table["Z"]), 5)
+def haloes(name: str, beyond_ra: float = -np.inf) -> list[Catalog]:
+    table = read(f"truth/{name}")
+    table = table[table["RA"] > beyond_ra]
+    field = SkyField.of(*(np.asarray(table[column], float) for column in ("RA", "DEC", "Z")))
+    return [Catalog(field, np.asarray(table["TRUE_ID"], int), 5)]
+
+
+UNSEEN = [
+    (f"The cone beyond RA {CONE_SEEN_RA}", partial(haloes, "cone.parquet", CONE_SEEN_RA), "F1 0.91", (nessie,)),
+    *((f"ECO mock {name}", partial(haloes, f"eco_haloes_{name}.fits"), "", (nessie,)) for name in "bc"),
+    ("Fresh mocks, 60% field", partial(mocks, PEER_SEEDS, first_seed=FRESH_SEED), "", (mean_shift, hdbscan)),
+]
 
 
 def recovery(known: Table, found: Table) -> str:
@@ -23,11 +38,8 @@ def recovery(known: Table, found: Table) -> str:
 
 
 def print_unseen() -> None:
+    print_targets(UNSEEN)
     heading("Unseen data", "Measured")
-    for name in "bc":
-        row(f"ECO mock {name}, haloes of 5 or more: F1", eco_f1(name))
-    cone = read("truth/cone.parquet")
-    row(f"The flux-limited cone beyond RA {CONE_SEEN_RA}: F1 (target: 0.91)", cone_f1(cone[cone["RA"] > CONE_SEEN_RA]))
     galaxies, known = real_catalog("truth/sdss_dr8_galaxies.fits"), read("truth/sdss_dr8_redmapper.ecsv")
     for name, mask in (("no mask", None), ("its mask", real_catalog("truth/sdss_dr8_mask_healsparse.fit"))):
         found = cluster(galaxies, Finder(), z="ZRED", z_err="ZRED_E", mask=mask).summary
