@@ -136,11 +136,8 @@ def print_targets(targets: list = TARGETS) -> None:
     for name, load, target, peers in targets:
         try:
             catalogs = load()
-            row(
-                name,
-                "**find**" + f" (target: {target})" * bool(target),
-                *mean_scores(catalogs, [*map(labels_of, found(catalogs))]),
-            )
+            ours = "**find**" + f" (target: {target})" * bool(target)
+            row(name, ours, *mean_scores(catalogs, [*map(labels_of, found(catalogs))]))
             for peer in peers:
                 for setting, scores in tuned(peer, catalogs):
                     row("", setting, *scores)

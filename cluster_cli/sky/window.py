@@ -14,6 +14,7 @@ from cluster_cli.arrays import Bools, Floats, Ints
 from cluster_cli.kernels.components import connected_components
 from cluster_cli.kernels.jit import kernel
 from cluster_cli.kernels.neighbours import nearest
+from cluster_cli.kernels.threads import map_chunks
 from cluster_cli.kernels.tree import Tree, box_distance2, build_tree, distance2, is_leaf
 from cluster_cli.sky.field import Mask
 from cluster_cli.sky.sphere import normalised
@@ -134,7 +135,12 @@ def _look_around(galaxies: WideTree, centres: Floats, radii: Floats) -> tuple[Bo
     """Whether each circle holds its neighbours; and if not, the distance and the row of the nearest that it holds."""
     counts, squares, rows = np.zeros(len(radii), np.int64), np.full(len(radii), np.inf), np.zeros(len(radii), np.int64)
     enough = min(_NEIGHBOURS, galaxies.places.shape[1] - LANES)
-    _count(galaxies, centres, radii, enough, counts, squares, rows, np.empty(galaxies.size, np.int64))
+
+    def count(start: int, stop: int) -> None:
+        some, scratch = slice(start, stop), np.empty(galaxies.size, np.int64)
+        _count(galaxies, centres[some], radii[some], enough, counts[some], squares[some], rows[some], scratch)
+
+    map_chunks(count, len(radii), 8192)
     return counts >= enough, np.sqrt(squares), rows
 
 

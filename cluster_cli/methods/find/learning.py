@@ -19,6 +19,7 @@ from cluster_cli.methods.find.constants import (
     MOST_RADIUS,
     OTHER_WINDOW,
     PATCH_COST,
+    PIVOT_RICHNESS,
     SETTLED,
     SETTLED_SCALES,
 )
@@ -74,11 +75,8 @@ class _Rival:
 def _scales(fit: HaloFit) -> Floats:
     """The main things that are learned. Densities alone would hide a change in the few haloes of a large field."""
     population = fit.population
-    sizes = [
-        population.at(population.median_log_z, relation.table)
-        for relation in (population.radius, population.dispersion)
-    ]
-    return np.array([*sizes, np.log1p(len(fit.haloes)), population.lone_share, population.lumpiness])
+    radius, length, _ = population.kernel(PIVOT_RICHNESS, 1.0, 1.0)[int(population.grid_rows(population.median_log_z))]
+    return np.array([*np.log([radius, length, 1 + len(fit.haloes)]), population.lone_share, population.lumpiness])
 
 
 def learn(galaxies: Tracers, cosmology: Cosmology) -> HaloFit:
