@@ -29,7 +29,7 @@ from cluster_cli.methods.mst.short_edges import ascending
 # A basin's row holds sums over its members: of 1, of their log densities, and of their coordinates.
 _COUNT, _DENSITY, _POSITION = 0, 1, 2
 _JOINS, _PARTS, _WAITS = 0, 1, 2  # what an edge does
-_PATCH = 1 << 16
+_PATCH = 1 << 17
 
 
 class _Basins(NamedTuple):
