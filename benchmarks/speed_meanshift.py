@@ -68,7 +68,7 @@ def climbs(accelerated, field):
     """Each galaxy's own climb to its peak, with nothing shared."""
     smoothing = Smoothing.of(field, RADIUS / 2, "gaussian")
     galaxies = build_tree(smoothing.in_bandwidths(field.points)).points
-    return lambda: KernelDensity(galaxies.copy(), smoothing, accelerated).climb(galaxies, Stage(max_steps=10**5))
+    return lambda: KernelDensity(build_tree(galaxies), smoothing, accelerated).climb(galaxies, Stage(max_steps=10**5))
 
 
 def climbs_compared(field):

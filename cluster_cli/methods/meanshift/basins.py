@@ -41,9 +41,10 @@ def find_basins(ascent: Ascent, bandwidth: float, kernel: str) -> Clustering:
 
 def _climb_in_spatial_order(points: Floats, smoothing: Smoothing, n_wanted: int) -> tuple[AscentBuilder, Ints]:
     """So that neighbours climb together. Returns their climbs and that order."""
-    galaxies, order = build_tree(smoothing.in_bandwidths(points), overwrite=True)[:2]
-    dense_cells = DenseCells.among(galaxies, KERNELS[smoothing.kernel].widest_cell) if smoothing.shortcuts else None
-    kde = KernelDensity(galaxies, smoothing)
+    galaxies, pitch = build_tree(smoothing.in_bandwidths(points), overwrite=True), KERNELS[smoothing.kernel].widest_cell
+    dense_cells = DenseCells.among(galaxies.points, pitch) if smoothing.shortcuts else None
+    kde, order = KernelDensity(galaxies, smoothing), galaxies.order
+    del galaxies
     builder, must_climb = AscentBuilder(len(points)), order < n_wanted
 
     def places_of(starts: Ints) -> Floats:

@@ -4,6 +4,7 @@ import numpy as np
 
 from cluster_cli.arrays import Floats, Ints
 from cluster_cli.kernels.threads import map_chunks
+from cluster_cli.kernels.tree import build_tree
 from cluster_cli.methods.meanshift.constants import MAX_STEPS, Stage
 from cluster_cli.methods.meanshift.kde import KernelDensity, Smoothing
 from cluster_cli.methods.meanshift.trajectories import quantise
@@ -37,4 +38,6 @@ def tracks(field: Field, bandwidth: float, kernel: str, rows: Ints) -> list[Floa
 
 def _kde(field: Field, bandwidth: float, kernel: str) -> tuple[KernelDensity, float]:
     smoothing = Smoothing.of(field, field.distance(Length(bandwidth)), kernel)
-    return KernelDensity(smoothing.in_bandwidths(field.points), smoothing), smoothing.bandwidth
+    return KernelDensity(
+        build_tree(smoothing.in_bandwidths(field.points), overwrite=True), smoothing
+    ), smoothing.bandwidth

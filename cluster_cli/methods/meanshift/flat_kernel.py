@@ -22,6 +22,7 @@ from cluster_cli.methods.meanshift.trajectories import (
 
 
 class _FlatScratch(NamedTuple):
+    party: Ints  # the trajectories that share the gathered galaxies
     core: Floats  # the summed offsets from the anchor of the galaxies in whole nodes
     shift: Floats
     previous: Floats  # per trajectory: its last plain shift,
@@ -49,7 +50,7 @@ def climb_flat(
 ) -> None:
     """Climb to a fixed point. Where galaxies are dense, steps that keep their direction lengthen up to `stride`."""
     n, d = trajectories.positions.shape
-    work = _FlatScratch(np.empty(d), np.empty(d), np.zeros((n, d)), np.ones(n))
+    work = _FlatScratch(np.empty(SHARED_GATHER, np.int64), np.empty(d), np.empty(d), np.zeros((n, d)), np.ones(n))
     _climb(tree, totals, trajectories, around, work, radius, stride, stage.max_steps)
 
 
@@ -105,6 +106,19 @@ def _lengthen(work: _FlatScratch, i: int, stride: float, axes: tuple[int, ...]) 
         shift[axis] *= work.gains[i]
 
 
+@inline
+def _thin(
+    party: Ints, trajectories: Trajectories, around: Surroundings, drift: float, max_steps: int, axes: tuple[int, ...]
+) -> int:
+    """Keep those that still climb, within `drift` of the anchor; return their number."""
+    kept = 0
+    for i in party:
+        party[kept] = i
+        is_near = distance2(trajectories.positions, i, around.anchor, 0, axes) <= drift**2
+        kept += is_near & is_climbing(trajectories, i, max_steps)
+    return kept
+
+
 @kernel
 def _climb(
     tree: Tree,
@@ -124,10 +138,12 @@ def _climb(
                 tree, positions[leader], 1 - drift_limit, FLAT_SUPPORT + drift_limit + QUANTUM, around
             )
             in_core = _sum_cores(tree, totals, around, cores, work.core)
-            for i in range(leader, min(leader + SHARED_GATHER, len(positions))):
-                while distance2(positions, i, around.anchor, 0, axes) <= drift_limit**2 and is_climbing(
-                    trajectories, i, max_steps
-                ):
+            size = min(SHARED_GATHER, len(positions) - leader)
+            for place in range(size):
+                work.party[place] = leader + place
+            while size:  # They step in turn, so that the processor begins one step while it ends another.
+                size = _thin(work.party[:size], trajectories, around, drift_limit, max_steps, axes)
+                for i in work.party[:size]:
                     count = _mean_offset(positions[i], around, work, in_core, found, axes)
                     keep_on_sphere(positions[i], work.shift, radius)
                     trajectories.heights[i] = count

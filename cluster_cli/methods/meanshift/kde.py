@@ -9,7 +9,7 @@ import numpy as np
 from cluster_cli.arrays import Floats
 from cluster_cli.errors import ClusterError
 from cluster_cli.kernels.threads import map_chunks
-from cluster_cli.kernels.tree import build_tree
+from cluster_cli.kernels.tree import Tree, build_tree
 from cluster_cli.methods.meanshift.binning import binned
 from cluster_cli.methods.meanshift.constants import (
     EXACT_UP_TO,
@@ -53,20 +53,21 @@ class Smoothing:
 
 
 class KernelDensity:
-    """Its places are in bandwidths, and it overwrites `galaxies`. With `accelerated` off, every step is a plain one."""
+    """Its places are in bandwidths, and it may overwrite `galaxies`. With `accelerated` off, steps are plain ones."""
 
-    def __init__(self, galaxies: Floats, smoothing: Smoothing, accelerated: bool = True) -> None:
+    def __init__(self, galaxies: Tree, smoothing: Smoothing, accelerated: bool = True) -> None:
         self.kernel = KERNELS[smoothing.kernel]
         self._radius = smoothing.curved * DEGREES_PER_RADIAN / smoothing.bandwidth
         self._stride = accelerated * self.kernel.stride / (1 if smoothing.shortcuts else SHORTCUT_STRIDE_GAIN)
-        self._of_thread = threading.local()
+        self._tree, self._of_thread = galaxies, threading.local()
         if smoothing.kernel == "flat":
-            self._tree = build_tree(galaxies, overwrite=True)
-            self._climb = partial(climb_flat, self._tree, node_totals(self._tree))
-        else:
-            sources, counts = binned(galaxies) if smoothing.shortcuts else (galaxies, np.ones(len(galaxies)))
+            self._climb = partial(climb_flat, galaxies, node_totals(galaxies))
+        elif smoothing.shortcuts:
+            sources, counts = binned(galaxies.points)
             self._tree = build_tree(sources, overwrite=True)
             self._climb = partial(climb_gaussian, self._tree, counts.take(self._tree.order))
+        else:
+            self._climb = partial(climb_gaussian, galaxies, np.ones(len(galaxies.points)))
 
     def climb(self, starts: Floats, stage: Stage) -> Trajectories:
         if not hasattr(self._of_thread, "around"):  # Its fresh pages would cost as much as thousands of steps.

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from cluster_cli.arrays import Bools, Floats, Ints
+from cluster_cli.arrays import Floats, Ints
 from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.kernels.threads import map_chunks
 
@@ -33,12 +33,9 @@ def find_dense_cells(points: Floats, pitch: float, most: int) -> tuple[Floats, I
 
 def _crowded_rows(points: Floats, pitch: float, most: int) -> Ints:
     """Those in dense cells, and a few more: counting by hash is far quicker than telling all cells apart."""
-    bits = (len(points) // 2 + 1).bit_length()
-    tallies, is_crowded = np.zeros(1 << bits, np.int32), np.empty(len(points), np.bool_)
-    _tally(points, pitch, bits, tallies)
-    is_full = tallies > most
-    map_chunks(lambda a, b: _look_up(points[a:b], pitch, bits, is_full, is_crowded[a:b]), len(points), _CHUNK)
-    return np.flatnonzero(is_crowded)
+    hashes, bits = np.empty(len(points), np.int64), (len(points) // 2 + 1).bit_length()
+    map_chunks(lambda a, b: _hash_cells(points[a:b], pitch, bits, hashes[a:b]), len(points), _CHUNK)
+    return np.flatnonzero((np.bincount(hashes) > most).take(hashes))
 
 
 @inline
@@ -51,15 +48,9 @@ def _hash(points: Floats, row: int, pitch: float, bits: int) -> np.int64:
 
 
 @kernel
-def _tally(points: Floats, pitch: float, bits: int, tallies: NDArray[np.int32]) -> None:
+def _hash_cells(points: Floats, pitch: float, bits: int, hashes: Ints) -> None:
     for row in range(len(points)):
-        tallies[_hash(points, row, pitch, bits)] += 1
-
-
-@kernel
-def _look_up(points: Floats, pitch: float, bits: int, table: Bools, found: Bools) -> None:
-    for row in range(len(points)):
-        found[row] = table[_hash(points, row, pitch, bits)]
+        hashes[row] = _hash(points, row, pitch, bits)
 
 
 @kernel

@@ -10,6 +10,7 @@ from cluster_cli.kernels.threads import map_chunks
 from cluster_cli.kernels.tree import Tree, box_distance2, box_reach2, build_tree, distance2, is_leaf
 
 BINS_PER_OCTAVE = 4
+_PART = 1 << 18  # points, whose index fits in the processor's cache
 
 
 class PairCounter(NamedTuple):
@@ -20,11 +21,13 @@ class PairCounter(NamedTuple):
 
     def count_around(self, points: Floats) -> Floats:
         """Counts, (places, bins). Exact ones add up over the parts of a catalog."""
-        # An exact count takes no node whole, so a deep tree would not repay its building.
-        tree = build_tree(points, 32 if self.blur > 1 else 512)
-        counts = np.zeros((len(self.places), len(self.radii)))
-        map_chunks(lambda start, stop: _count(tree, self, start, stop, counts), len(counts), 100)
-        return counts
+
+        def count(start: int, stop: int) -> Floats:
+            counts = np.zeros((len(self.places), len(self.radii)))
+            _count(build_tree(points[start:stop]), self, counts)
+            return counts
+
+        return np.asarray(sum(map_chunks(count, len(points), _PART)))
 
 
 @inline
@@ -35,9 +38,9 @@ def _bin(r2: float, radii: Floats) -> int:
 
 
 @kernel
-def _count(tree: Tree, counter: PairCounter, start: int, stop: int, counts: Floats) -> None:
+def _count(tree: Tree, counter: PairCounter, counts: Floats) -> None:
     places, radii = counter.places, counter.radii
-    for place in range(start, stop):
+    for place in range(len(places)):
         node, limit2 = 0, counter.limits[place] ** 2
         while node < len(tree.skip):
             nearest = box_distance2(tree, node, places, places, place)

@@ -104,7 +104,7 @@ def first_offsets(around: Surroundings, j: int, place: Floats, axes: tuple[int, 
 
 @inline
 def is_climbing(trajectories: Trajectories, i: int, max_steps: int) -> bool:
-    return not trajectories.arrived[i] and trajectories.steps[i] < max_steps
+    return (not trajectories.arrived[i]) & bool(trajectories.steps[i] < max_steps)
 
 
 @inline

@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 from sklearn.cluster import MeanShift as SklearnMeanShift
 
 from cluster_cli.errors import ClusterError, UsageError
+from cluster_cli.kernels.tree import build_tree
 from cluster_cli.methods.meanshift import MeanShift, basins, dense_cells, density, scale, tracks
 from cluster_cli.methods.meanshift.ascent import Ascent
 from cluster_cli.methods.meanshift.basins import ascend, find_basins
@@ -121,8 +122,8 @@ def test_accelerated_climbs_end_where_plain_ones_do_in_fewer_steps():
     field, _ = mock(galaxies=3000)
     smoothing = Smoothing.of(field, 0.015, "gaussian")
     galaxies = smoothing.in_bandwidths(field.points)
-    plain = KernelDensity(galaxies.copy(), smoothing, accelerated=False).climb(galaxies, Stage(max_steps=10**5))
-    quick = KernelDensity(galaxies.copy(), smoothing).climb(galaxies, Stage())
+    plain = KernelDensity(build_tree(galaxies), smoothing, accelerated=False).climb(galaxies, Stage(max_steps=10**5))
+    quick = KernelDensity(build_tree(galaxies), smoothing).climb(galaxies, Stage())
     np.testing.assert_allclose(quick.positions, plain.positions, atol=0.01)
     assert 3 * quick.steps.sum() < plain.steps.sum()
 
@@ -241,6 +242,7 @@ def test_the_default_is_the_same_from_a_sample_and_counts_over_parts(monkeypatch
     field, _ = mock(galaxies=20_000)
     unthinned = MeanShift().choose(field).bandwidth
     monkeypatch.setattr("cluster_cli.methods.meanshift.method.SAMPLE", 2000)
+    monkeypatch.setattr("cluster_cli.methods.meanshift.pair_counts._PART", 3000)
     parts = np.array_split(field.points, 3)
     whole = scale.WholeCatalog(20_000, lambda counter: sum(counter.count_around(part) for part in parts))
     sample = canonical_sample(field, 2000)
