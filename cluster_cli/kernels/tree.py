@@ -68,13 +68,14 @@ def build_tree(points: Floats, leaf_size: int = 32, overwrite: bool = False) -> 
         halved = thread_map(lambda cell: grow(cell, largest, 1), [c for c in level if c.stop - c.start > largest])
         trunk += [span for span, _ in halved]
         level = [cell for _, halves in halved for cell in halves]
+    # Depth first, a node comes before those that start later, and before its first child.
     parts = sorted(trunk + thread_map(grow_branch, branches), key=lambda spans: (spans[0, 0], -spans[0, 1]))
     start, stop = (np.concatenate([spans[:, end] for spans in parts]) for end in range(2))
     low, high = np.empty((2, len(start), len(axes)))
     tree = Tree(points, order, start, stop, np.empty_like(start), low, high, axes)
     runs = list(pairwise(accumulate(map(len, parts), initial=0)))
     thread_map(lambda run: _enclose(tree, *run), [(first, end) for first, end in runs if end > first + 1])
-    for first, _ in reversed(runs):
+    for first, _ in reversed(runs):  # The trunk's boxes come from the branches'.
         _enclose(tree, first, first + 1)
     return tree
 

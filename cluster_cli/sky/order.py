@@ -63,7 +63,7 @@ def canonical_tree(points: Floats, order: Ints, leaf_size: int) -> Tree:
 
 
 def _taken(values: np.ndarray, rows: Ints) -> np.ndarray:
-    """`values[rows]`, on all threads."""
+    """`values[rows]`, on all threads. Clipping spares `take` a buffer."""
     taken = np.empty((len(rows), *values.shape[1:]), values.dtype)
     map_chunks(lambda start, stop: values.take(rows[start:stop], 0, taken[start:stop], "clip"), len(rows), 1 << 17)
     return taken

@@ -36,9 +36,8 @@ def adaptive_cut(field: Field, sample: Field, tree: Tree, ends: RowNumbers, leng
         return np.zeros(len(field.points), np.int64)
     is_repeat = _repeats(ends, lengths)
     if is_repeat.mean() <= HARMLESS_REPEATS:
-        return _TreeDensity.of(
-            sample, tree.points, mean_square_spacing(tree), _dimensions(tree), ends, lengths
-        ).clusters()
+        measured = tree.points, mean_square_spacing(tree), _dimensions(tree)
+        return _TreeDensity.of(sample, *measured, ends, lengths).clusters()
     sites = connected_components(len(field.points), ends, is_repeat).astype(ends.dtype)
     once = field.take(tree.order[np.unique(sites, return_index=True)[1]])
     sample, tree = canonical_sample(once, OUTLINE_SAMPLE), build_tree(once.points, LEAF_SIZE)
