@@ -35,10 +35,8 @@ def test_a_plain_card_is_laid_out_as_astropy_would():
 def test_a_card_is_read_as_astropy_would():
     with warnings.catch_warnings(action="ignore"):
         for keyword, value, comment in random_cards():
-            # astropy drops an & that ends a long text, and takes a quote in a comment for the end of the text.
-            text = Card(
-                keyword, value.rstrip("& ") if isinstance(value, str) else value, comment.replace("'", "")[:63]
-            ).image
+            # astropy takes a quote in a comment for the end of the text.
+            text = Card(keyword, value, comment.replace("'", "")).image
             assert repr(_parse(text)) == repr(_parse_unusual(text)), text
 
 
@@ -49,3 +47,10 @@ def test_a_card_is_read_as_astropy_would():
 def test_a_card_in_free_format_is_read_as_astropy_would(rest):
     text = f"KEY     = {rest}".ljust(80)
     assert repr(_parse(text)) == repr(_parse_unusual(text))
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "comment"), [("/ one", "'def' / two", "one two"), ("/ one", "'def'", "one"), ("", "'def&'", "")]
+)
+def test_a_long_text_is_whole_wherever_its_comment_is(first, last, comment):
+    assert _parse(f"KEY     = 'abc&' {first}".ljust(80) + f"CONTINUE  {last}".ljust(80)) == ("KEY", "abcdef", comment)

@@ -18,6 +18,7 @@ RECORD_CARD = "CLRECORD"
 
 # FITS 4.0, section 4.2: a keyword, a value of one of the usual kinds, and perhaps a comment.
 _PLAIN_CARD = re.compile(
+    r"(?!.*(?:&'|CONTINUE))"  # A long text whose parts could not simply be joined is not plain.
     r"(?=.{8}= )(?P<keyword>[A-Z0-9_-]+) *= +"
     r"(?:'(?P<text>[^']*)'|(?P<truth>[TF])|(?P<whole>[-+]?\d+)|(?P<real>[-+]?\d+\.\d*(?:E[-+]?\d+)?))"
     r" *(?:/(?P<comment>.*))?"
