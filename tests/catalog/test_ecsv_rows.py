@@ -29,3 +29,14 @@ def test_arrow_reads_what_astropy_does(word, is_plain, tmp_path):
     assert ours.headings[1:] == theirs.headings[1:]
     for name in columns:
         assert repr(ours.column(name).tolist()) == repr(theirs.column(name).tolist())
+
+
+@pytest.mark.parametrize(
+    ("datatype", "cell"),
+    [("datetime64", "2020-01-01"), ("'timedelta64[s]'", "5"), ("'float16'", "1.5"), ("int16", "7")],
+)
+@pytest.mark.filterwarnings("ignore:unexpected datatype")
+def test_rare_types_and_blank_lines_in_the_header(datatype, cell):
+    lines = f"# %ECSV 1.0\n# ---\n\n# datatype:\n# - {{name: a, datatype: {datatype}}}\n\na\n{cell}\n"
+    found = read_ecsv(Span.of(Source(lines.encode()))).column("a")
+    np.testing.assert_array_equal(found, np.array([cell]).astype(datatype.strip("'")), strict=True)

@@ -15,13 +15,13 @@ from cluster_cli.catalog.readers.text_standards import read_standard
 from cluster_cli.catalog.table import Catalog
 from cluster_cli.kernels.threads import thread_map
 
-_NOT_PLAIN = re.compile("subtype|delimiter|__serialized_columns__|datatype: (complex|float16|float128|object)")
+_NOT_PLAIN = re.compile(r"subtype|delimiter|__serialized_columns__|datatype: (?!string|bool|u?int|float(32|64))")
 _PLAIN_LETTERS = bytes(range(ord(" "), ord("~") + 1)).replace(b"#", b"") + b"\n"
 
 
 def read_ecsv(text: Span) -> Catalog:
     """astropy reads the header, and the whole of any file that is less plain or is at fault."""
-    header = [*takewhile(lambda row: row[0].startswith("#"), text.rows())]
+    header = [*takewhile(lambda row: row[0].lstrip()[:1] in ("#", ""), text.rows())]
     if header and not any(_NOT_PLAIN.search(line) for line, _ in header):
         with suppress(ValueError, StopIteration):
             _, first_row = next(text.after(header[-1][1]).rows())
