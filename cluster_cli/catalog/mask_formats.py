@@ -137,8 +137,9 @@ def _shares(values: NDArray[Any], header: Mapping[str, Any]) -> Shares:
     with np.errstate(invalid="ignore", over="ignore"):  # Signalling NaNs, and doubles that are no shares.
         shares, is_known = np.asarray(values).astype(np.float32), ~nulls_of(values)
         for blank in {_UNSEEN, float(header.get("BAD_DATA", _UNSEEN))}:
-            is_known = is_known & ~(np.abs(shares - blank) <= _BLANK_SLACK * abs(blank))
-        shares[~is_known | np.isnan(shares)] = 0
+            slack = _BLANK_SLACK * abs(blank)
+            is_known = is_known & ((shares < blank - slack) | (shares > blank + slack))
+        shares[~is_known] = 0  # NaN too, which is neither below nor above a blank.
     if (wrong := shares[(shares < -_ROUNDING) | (shares > 1 + _ROUNDING)]).size:
         raise ClusterError(
             f"it holds values such as {wrong[0]:g}, but a mask is the share observed, from 0 to 1; "

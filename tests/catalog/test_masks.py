@@ -148,6 +148,13 @@ def test_a_map_that_is_rewritten_in_use_is_noticed_and_one_that_is_deleted_still
         mask(VECTORS)
 
 
+@pytest.mark.parametrize("blank", [-99.9, 1e300, -1e300])
+def test_a_map_may_name_any_blank(path, blank):
+    shares = np.where(SHARES > 0, SHARES, blank)
+    Table({"T": shares}, meta={"ORDERING": "NESTED", "BAD_DATA": blank}).write(path)
+    assert read_mask(path)(VECTORS).tolist() == expected(SHARES)
+
+
 def test_a_full_map_is_not_copied(path):
     shares = np.random.default_rng(0).random(12 * 256**2, "f4")
     healpy.write_map(path, shares, dtype="f4")
