@@ -5,6 +5,7 @@
 PIVOT_RICHNESS = 20.0  # at which the relations of radius and dispersion are stated
 FEWEST_MEMBERS = 1.5  # a pair is the poorest halo
 MOST_RADIUS = 0.1  # radians: beyond it a halo is not flat on the sky
+LEAST_RADIUS = 1e-12  # radians: galaxies in one place would shrink a halo until its density overflows
 LEAST_DISPERSION = 1e-6  # in ln(1 + z), for member tables that have one redshift a cluster
 SHAPE_SCATTER = 0.17  # of each component of ln(axis ratio)
 OVERLAP_COST = 1.5  # in log odds for each galaxy that two haloes share, so that substructure splits no cluster

@@ -6,7 +6,7 @@ from cluster_cli.arrays import Bools, Floats, Ints
 from cluster_cli.kernels.threads import thread_map
 from cluster_cli.kernels.tree import in_input_order
 from cluster_cli.methods.find.claims import Haloes, claims_on, renew_claims
-from cluster_cli.methods.find.constants import BIAS, DISTURBED, MEMBER_GAPS, SHARED
+from cluster_cli.methods.find.constants import BIAS, DISTURBED, MEMBER_GAPS, SHARED, UNSETTLED
 from cluster_cli.methods.find.density import GALAXY, HALO, Records
 from cluster_cli.methods.find.moments import MOMENTS, NEAR_ROWS, SAMPLE_ROWS, VECTOR
 from cluster_cli.methods.find.population import Population
@@ -61,18 +61,23 @@ class HaloFit:
 
     def tally_moves(self) -> None:
         """As `tally`, where moves have changed the density. Outliers elsewhere on the line of sight stay stale."""
+        is_stale = np.abs(self.galaxies["density"] / self._tallied - 1) > DISTURBED
+        # A birth moves its host to another slot, which may leave the density just as it was.
+        was = self.tallied_richness
+        is_replaced = np.abs(self.haloes["richness"][: len(was)] - was) > UNSETTLED * was
+        is_stale |= np.append(is_replaced, False)[self.claims["halo"]]
         is_kept = self.haloes["richness"] > 0
         if not is_kept.all():
             self.haloes = self.haloes.compress(is_kept)
             renumbered = np.append(np.where(is_kept, is_kept.cumsum() - 1, -1), -1)
             for name in ("halo", "rival"):
                 self.claims[name] = renumbered[self.claims[name]]
-        is_stale = np.abs(self.galaxies["density"] / self._tallied - 1) > DISTURBED
         self._add_up(renew_claims(self.claims, self.index, self.kinds, is_stale))
 
     def _add_up(self, rows: Ints | slice) -> None:
         background = self.population.lone_share * self.galaxies["objects"][rows] + self.claims["outliers"][rows]
-        self.n_tallied, self._tallied[rows] = len(self.haloes), background + self.claims["members"][rows]
+        self._tallied[rows] = background + self.claims["members"][rows]
+        self.tallied_richness = self.haloes["richness"].copy()
         self.galaxies["background"][rows], self.galaxies["density"][rows] = background, self._tallied[rows]
 
     def find_gaps(self) -> None:

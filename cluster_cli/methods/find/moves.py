@@ -53,7 +53,7 @@ def _unsettled_haloes(fit: HaloFit, move: str, tolerance: float) -> Bools:
     for host, claimed in (("halo", "density"), ("rival", "rival_density")):
         members += np.bincount(claims[host] + 1, claims[claimed] / density, len(members))
     numbers = np.arange(len(fit.haloes))
-    return ((members[1:] > 0.5) | (numbers >= fit.n_tallied)) & (numbers >= fit.n_given)
+    return ((members[1:] > 0.5) | (numbers >= len(fit.tallied_richness))) & (numbers >= fit.n_given)
 
 
 def _poorest_first(fit: HaloFit, is_chosen: Bools, least: float = 1) -> Ints:

@@ -14,6 +14,7 @@ from cluster_cli.methods.find.constants import (
     CENTRAL_CORE,
     FEWEST_MEMBERS,
     LEAST_DISPERSION,
+    LEAST_RADIUS,
     MOST_RADIUS,
     SIZE_FREEDOM,
     UNEVEN_COST,
@@ -118,7 +119,7 @@ def _update(halo: Record, sums: Record, prior: HaloPrior) -> float:
     # The centre uses up one member.
     freedom = 2 * max(sums.count + sums.hidden - 1, 0.0)
     expansion = _newton(spread - freedom, (spread + freedom) / damping, radius_prior)
-    halo.radius = min(halo.radius * math.exp(expansion), MOST_RADIUS)
+    halo.radius = min(max(halo.radius * math.exp(expansion), LEAST_RADIUS), MOST_RADIUS)
 
     gradient = sums.dispersion_gradient
     if sums.log_z_pull > 0:

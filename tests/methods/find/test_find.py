@@ -16,6 +16,7 @@ from cluster_cli.methods.find.profile import Profile
 from cluster_cli.methods.find.tracers import Tracers
 from cluster_cli.report.scores import score
 from cluster_cli.sky.density import surface_density
+from cluster_cli.sky.field import SkyField
 from cluster_cli.sky.patches import in_patches
 from cluster_cli.sky.sphere import unit_vectors
 from tests.methods.find.fields import drawn, find, learned
@@ -157,6 +158,25 @@ def test_a_tally_of_the_moves_alone_agrees_with_a_whole_one():
     is_member = fit.membership > 0.1
     assert is_member.sum() > 500 and np.array_equal(claims["halo"][is_member], fit.claims["halo"][is_member])
     np.testing.assert_allclose(density, fit.galaxies["density"], rtol=0.01)
+
+
+def test_a_halo_that_only_changes_its_slot_keeps_its_galaxies():
+    field = drawn(galaxies=1000, clusters=3)[1]
+    fit = HaloFit(Tracers.of(field, True), learned(field))
+    improve(fit)
+    fit.tally()
+    is_held = fit.claims["halo"] == 0
+    fit.haloes = np.append(fit.haloes, fit.haloes[0])
+    fit.haloes["richness"][0] = 0
+    fit.tally_moves()
+    assert set(fit.claims["halo"][is_held]) == {len(fit.haloes) - 1}
+
+
+def test_galaxies_in_one_place_are_a_cluster_of_finite_density():
+    galaxies = np.random.default_rng(0).uniform([10, 0, 0], [11, 1, 0.5], (600, 3))
+    galaxies[:300] = galaxies[0]
+    result = find(SkyField.of(*galaxies.T))
+    assert np.isfinite(result.membership).all() and np.array_equal(result.labels == 0, np.arange(600) < 300)
 
 
 @pytest.mark.parametrize("missing", [0, 0.2, 1])
