@@ -75,10 +75,10 @@ class _FullMap:
         self._table, self._column = table, column
         if not max(shares.max() for shares in self.contents()):
             raise ClusterError(NOTHING_OBSERVED)
-        self._values = table.stored(column, 0, table.n_rows)
+        self._values_at = table.lookup(column)
 
     def at(self, pixels: Ints) -> Shares:
-        return _shares(self._values[np.unravel_index(pixels, self._values.shape)], self._table.header)
+        return _shares(self._values_at(pixels), self._table.header)
 
     def contents(self) -> Iterator[Shares]:
         return (_shares(values, self._table.header) for values in self._table.scan(self._column))

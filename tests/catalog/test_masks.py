@@ -155,16 +155,17 @@ def test_a_map_may_name_any_blank(path, blank):
     assert read_mask(path)(VECTORS).tolist() == expected(SHARES)
 
 
-def test_a_full_map_is_not_copied(path):
-    shares = np.random.default_rng(0).random(12 * 256**2, "f4")
-    healpy.write_map(path, shares, dtype="f4")
+@pytest.mark.parametrize(("dtype", "scale"), [("f4", 1), (bool, 1), ("i2", 0.25)])
+def test_a_full_map_is_not_copied(path, dtype, scale):
+    stored = (np.random.default_rng(0).integers(5, size=12 * 512**2) / 4 / scale).astype(dtype)
+    healpy.write_map(path, stored, dtype=dtype, extra_header=[("TSCAL1", scale)] * (scale != 1))
     read_mask(path)(VECTORS)  # for the imports
     masks._read.cache_clear()
     tracemalloc.start()
     found, peak = read_mask(path)(VECTORS), tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert found.tolist() == shares[healpy.vec2pix(256, *VECTORS.T)].tolist()
-    assert peak < shares.nbytes / 4
+    assert found.tolist() == (scale * stored[healpy.vec2pix(512, *VECTORS.T)]).tolist()
+    assert peak < stored.size / 4
 
 
 def test_a_veto_mask_is_caught(path):

@@ -2,14 +2,14 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cluster_cli.arrays import Floats
+from cluster_cli.arrays import Floats, Ints
 from cluster_cli.catalog.cells import parse_number, parse_numbers, with_nulls
 from cluster_cli.catalog.readers.column_frames import commented_frames, keyword_frame, with_frame
 from cluster_cli.catalog.readers.fits_header import RECORD_CARD, Hdu, read_hdus
@@ -201,6 +201,15 @@ class FitsCatalog(Catalog):
         if field.descriptor:
             return self._from_heap(field, raw.view(STORAGE[field.descriptor]).tolist())
         return field.parse(raw) if self.is_ascii else field.decode(raw)
+
+    def lookup(self, index: int) -> Callable[[Ints], NDArray[Any]]:
+        """The values at any places in a flattened column. Numbers stay in the file, and only those are decoded."""
+        field = self._fields[index]
+        if self.is_ascii or field.descriptor or field.code in "XA":
+            return self.stored(index, 0, self.n_rows).ravel().take
+        numbers = self.rows(0, self.n_rows)[:, field.offset : field.offset + field.width].view(STORAGE[field.code])
+        single, in_row = replace(field, shape=()), math.prod(field.shape)
+        return lambda places: single.decode(numbers[np.divmod(places[:, None], in_row)].view(np.uint8))
 
     def _from_heap(self, field: _StoredColumn, descriptors: list[list[int]]) -> NDArray[Any]:
         hdu, gap = self.hdus[self.number], self.header.get("THEAP", self.n_rows * self.row_size)
