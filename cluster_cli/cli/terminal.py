@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 SHOWN_ROWS = 20
 _PATIENCE = 0.5  # seconds of work before a bar is worth drawing
 _BLOCK_ROWS = 10_000
+_Shown = list[tuple["Column", list[str]]]  # columns, each with its cells as text
 
 
 def printable(text: str) -> str:
@@ -59,17 +60,32 @@ def _draw(columns: "Columns") -> None:
     caption = f"and {hidden:,} more" if hidden > 0 else None
     shown = [(column, cells) for column in columns if any(cells := _rounded(column))]
     console = Console()
-    # Columns move closer before their names and numbers are folded.
-    width = sum(2 + max(map(len, [column.name, *cells])) for column, cells in shown)
-    padding = (0, 1, 0, 0) if width < console.width else 0
-    table = Table(box=box.SIMPLE_HEAD, caption=caption, pad_edge=False, padding=padding)
-    for column, _ in shown:
-        heading = Text.assemble(printable(column.name), "\n", (column.unit.replace(" ", ""), "dim"))
-        table.add_column(heading, justify="left" if column.values.dtype.kind in "US" else "right", overflow="fold")
-    for row in zip(*(cells for _, cells in shown), strict=True):
-        table.add_row(*map(Text, row))
-    if shown:
+    for part in _parts(shown, console.width):
+        padding = (0, 1, 0, 0) if _width(part, gap=2) <= console.width else 0
+        table = Table(box=box.SIMPLE_HEAD, caption=caption, pad_edge=False, padding=padding)
+        for column, _ in part:
+            heading = Text.assemble(printable(column.name), "\n", (column.unit.replace(" ", ""), "dim"))
+            table.add_column(heading, justify="left" if column.values.dtype.kind in "US" else "right", overflow="fold")
+        for row in zip(*(cells for _, cells in part), strict=True):
+            table.add_row(*map(Text, row))
         console.print(table)
+
+
+def _parts(shown: _Shown, room: int) -> Iterator[_Shown]:
+    """Columns that do not fit go on below, since a folded number is misread. The first tells several rows apart."""
+    key = [(column, cells) for column, cells in shown[:1] if len(cells) > 1]
+    part: _Shown = []
+    for column in shown:
+        if len(part) > len(key) and _width([*part, column], gap=1) > room:
+            yield part
+            part = [*key]
+        part.append(column)
+    if part:
+        yield part
+
+
+def _width(part: _Shown, gap: int) -> int:
+    return 1 + sum(gap + max(map(len, [column.name, column.unit, *cells])) for column, cells in part)
 
 
 def _rounded(column: "Column") -> list[str]:

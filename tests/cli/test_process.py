@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import signal
 import subprocess
 import sys
@@ -82,6 +83,12 @@ def test_a_terminal_gets_the_largest_clusters_and_a_count_of_the_rest(start):
 def test_a_comparison_fits_eighty_columns(start):
     shown = on_a_terminal(start, "compare", FIELD, "--truth", "TRUE_ID", "--methods", "meanshift")
     assert all(word in shown for word in ("meanshift", "N_CLUSTERS", "COMPLETENESS"))
+
+
+def test_a_table_too_wide_for_the_terminal_goes_on_below(start):
+    shown = on_a_terminal(start, "measure", FIELD, "--at", "150.0933,1.6682,0.41")
+    assert all(word in shown for word in ("R50_MPC", "detected", "SIGNIFICANCE", "LOG_MASS"))
+    assert re.search(r"150\.\d{5}", shown)
 
 
 def test_eight_processes_share_an_empty_cache(start, tmp_path):
