@@ -5,6 +5,7 @@ import inspect
 import click
 
 from cluster_cli.cli import COMMANDS, cli
+from cluster_cli.methods import METHODS
 from tests.support import ROOT
 
 PAGE = ROOT / "docs" / "commands.md"
@@ -13,29 +14,33 @@ PAGE = ROOT / "docs" / "commands.md"
 def reference():
     root = click.Context(cli, info_name="cluster-cli")
     commands = {name: cli.get_command(root, name) for name in COMMANDS}
-    shared = commands["kmeans"].params[2:]
+    shared = shown_options(commands["kmeans"])[2:]
 
-    def options(params):
-        records = filter(None, (param.get_help_record(root) for param in params))
-        rows = [f"| `{flag}` | {meaning} |" for flag, meaning in map(escaped, records)]
-        return "\n".join(["| Option | Meaning |", "|---|---|", *rows]).replace("¦", "\\|")
+    def record(option):
+        return option.get_help_record(root)
 
-    def escaped(record):
-        return [" ".join(text.split()).replace("|", "¦") for text in record]
+    def table(options):
+        cells = ([" ".join(text.split()).replace("|", "\\|") for text in record(option)] for option in options)
+        return "\n".join(["| Option | Meaning |", "|---|---|", *(f"| `{flag}` | {text} |" for flag, text in cells)])
+
+    def names(options):
+        return ", ".join(f"`{option.opts[-1]}`" for option in options)
 
     sections = ["# Commands", "`make reference` writes this page from `--help`."]
     for name, command in commands.items():
-        is_clustering = [param.name for param in command.params[-len(shared) :]] == [param.name for param in shared]
-        sections += [
-            f"## {name}",
-            help_text(command),
-            options(command.params[: -len(shared) if is_clustering else None]),
-        ]
-        unused = ", ".join(f"`{param.opts[-1]}`" for param in command.params if getattr(param, "hidden", False))
-        sections += [
-            f"It also takes the [shared options](#shared-options){unused and ' but for '}{unused}."
-        ] * is_clustering
-    return "\n\n".join([*sections, "## Shared options", options(shared)]) + "\n"
+        taken = [option for option in shared if record(option) in map(record, shown_options(command))]
+        own = [option for option in shown_options(command) if record(option) not in map(record, shared)]
+        lacking = [option for option in shared if option not in taken]
+        if name in METHODS:
+            also = f"It takes the [shared options](#shared-options){' except ' * bool(lacking)}{names(lacking)}."
+        else:
+            also = f"Of the [shared options](#shared-options), it takes {names(taken)}."
+        sections += [f"## {name}", help_text(command), *[table(own)] * bool(own), also]
+    return "\n\n".join([*sections, "## Shared options", table(shared)]) + "\n"
+
+
+def shown_options(command):
+    return [param for param in command.params if isinstance(param, click.Option) and not param.hidden]
 
 
 def help_text(command):

@@ -38,12 +38,12 @@ _BRIEF = ("COMPLETENESS", "PURITY", "N_MATCHED", "N_CHANCE", "OFFSET_*", "DZ_*")
 @output_option("--out-dir", type=FILE, default=".", metavar="DIR", help="The folder for it.")
 @format_option
 @output_option("--plot", type=FILE, metavar="FILE", help="Draw a figure: .png, .pdf or .svg.")
-@output_option("--title", metavar="TEXT", help="The figure's title; an empty one leaves it out.")
+@output_option("--title", metavar="TEXT", help="The figure's title; '' for none.  [default: the files]")
 @overwrite_option
 @json_option
 @quiet_option
 def match(found: Path, known: Path, as_json: bool, quiet: bool, overwrite: bool, **options: Any) -> None:
-    """Pair two lists of clusters one to one: completeness, purity and offsets.
+    """Pair two lists of clusters, for completeness and purity.
 
     \b
     Example:

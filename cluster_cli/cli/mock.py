@@ -62,8 +62,8 @@ def _settings(given: dict[str, Any]) -> "MockSettings":
     callback=_pair(_degrees, "x"),
     help="Degrees, up to 360x180.  [default: 0.8]",
 )
-@click.option("--ra", type=float, metavar="DEG", help="The field's centre.  [default: 150]")
-@click.option("--dec", type=float, metavar="DEG", help="[default: 2]")
+@click.option("--ra", type=float, metavar="DEG", help="Of the field's centre.  [default: 150]")
+@click.option("--dec", type=float, metavar="DEG", help="Of the field's centre.  [default: 2]")
 @click.option("--holes", type=int, metavar="N", help="Round gaps that galaxies avoid.  [default: 0]")
 @click.option("--field-fraction", type=float, metavar="F", help="The share of field galaxies.  [default: 0.6]")
 @click.option("--richness", metavar="MIN:MAX", callback=_pair(int, ":"), help="Members.  [default: 20:300]")

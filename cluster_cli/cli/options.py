@@ -54,7 +54,7 @@ def _split_names(ctx: click.Context, param: click.Parameter, text: str | None) -
 hdu_option = _reading("--hdu", metavar="N|NAME", help="The table to read, where the file has several.")
 where_option = _reading("--where", metavar="EXPR", help='Use only these rows, as in "mag_r < 21 and flags == 0".')
 json_option = running_option("--json", "as_json", is_flag=True, help="Print one line of JSON for each input.")
-quiet_option = running_option("-q", "--quiet", is_flag=True, help="Print nothing but errors (and --json).")
+quiet_option = running_option("-q", "--quiet", is_flag=True, help="Print no progress, notes or tables.")
 overwrite_option = output_option("--overwrite", is_flag=True, help="Replace existing outputs; never the input.")
 title_option = output_option("--title", metavar="TEXT", help="The figure's title; '' for none.  [default: the file]")
 format_option = output_option("--format", metavar="NAME", help="fits, npy, csv, ecsv, votable or parquet.")
@@ -74,8 +74,8 @@ def list_options(prefix: str, name: str) -> Decorator:
     return _group(
         _reading(f"--{prefix}ra", metavar="COL", help=f"{name}'s right ascension column, by name or number."),
         _reading(f"--{prefix}dec", metavar="COL", help="Its declination column."),
-        _reading(f"--{prefix}angle-unit", type=units, help="Of its bare numbers."),
-        _reading(f"--{prefix}frame", type=frames, help="Where it does not say."),
+        _reading(f"--{prefix}angle-unit", type=units, help="Of its bare positions."),
+        _reading(f"--{prefix}frame", type=frames, help="Used if it names none."),
         _reading(f"--{prefix}z", metavar="COL", help="Its redshift column."),
         _reading(f"--{prefix}cz", metavar="COL", help="A velocity column, in place of that."),
         _reading(f"--{prefix}hdu", metavar="N|NAME", help="Its table, where the file has several."),
@@ -88,9 +88,9 @@ selection_options = _group(
     _reading("--ra", metavar="COL", help="The right ascension column, by name or number."),
     _reading("--dec", metavar="COL", help="The declination column."),
     _reading(
-        "--angle-unit", type=click.Choice(["deg", "hours", "rad"]), help="Of bare numbers; hours are of RA alone."
+        "--angle-unit", type=click.Choice(["deg", "hours", "rad"]), help="Of bare positions; hours are of RA alone."
     ),
-    _reading("--frame", type=click.Choice(["icrs", "fk5", "fk4", "galactic"]), help="Where the file does not say."),
+    _reading("--frame", type=click.Choice(["icrs", "fk5", "fk4", "galactic"]), help="Used if the file names none."),
     _reading("--z", metavar="COL", help="The redshift column."),
     _reading("--cz", metavar="COL", help="A velocity column, in place of --z."),
     _reading("--z-err", metavar="COL|VALUE", help="The redshifts' errors."),
@@ -107,7 +107,7 @@ window_options = _group(
     _reading("--randoms", type=FILE, metavar="FILE", help="The same, as a catalog of random points."),
 )
 light_options = _group(
-    _reading("--mag", metavar="COL", help="Magnitudes, apparent or absolute, or fluxes; MAG[2] is of a vector."),
+    _reading("--mag", metavar="COL", help="Magnitudes or fluxes; MAG[2] picks from a vector.  [default: by name]"),
     _reading("--no-mag", is_flag=True, help="Use no magnitudes, even if there are some."),
     _reading("--colour", metavar="COL|A-B", help="A colour, or the two bands that make it."),
 )
@@ -125,8 +125,10 @@ space_options = _group(
 )
 _output_options = _group(
     output_option("-o", "--output", type=FILE, metavar="FILE", help="The labelled catalog; - is standard output."),
-    output_option("--summary", type=FILE, metavar="FILE", help="The table of clusters."),
-    output_option("--out-dir", type=FILE, default=".", metavar="DIR", help="The folder for STEM.METHOD.EXT."),
+    output_option("--summary", type=FILE, metavar="FILE", help="The table of clusters.  [default: beside the catalog]"),
+    output_option(
+        "--out-dir", type=FILE, default=".", metavar="DIR", help="The folder for the catalog, STEM.METHOD.EXT."
+    ),
     format_option,
     output_option("--plot", type=FILE, metavar="FILE", help="Draw a figure: .png, .pdf or .svg."),
     title_option,

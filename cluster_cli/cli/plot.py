@@ -40,7 +40,7 @@ def plot(
     quiet: bool,
     **columns: Any,
 ) -> None:
-    """Draw a labelled catalog beside the method's own picture, or portraits of its clusters.
+    """Draw a labelled catalog, or portraits of its clusters.
 
     \b
     Example:

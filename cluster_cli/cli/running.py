@@ -118,7 +118,7 @@ def _run_one(request: Request, audience: _Audience) -> Columns:
         (outcome,) = Workers().each(partial(run_field, workers=workers), [request])
     report = report_of(request, outcome)
     if report.summary:
-        audience.say(*_story(report.facts))
+        audience.say(*_story(report.facts, request.outputs))
     audience.hear(report)
     return report.summary
 
@@ -143,15 +143,15 @@ def _run_batch(given: "Batch", audience: _Audience) -> Columns:
     return clusters
 
 
-def _story(facts: Mapping[str, Any]) -> Iterator[str]:
+def _story(facts: Mapping[str, Any], outputs: Outputs) -> Iterator[str]:
     yield from (f"Note: {note}" for note in facts["notes"])
     columns = ", ".join(name if isinstance(name, str) else ", ".join(name) for name in facts["columns"].values())
     counts = [f"{_counted(facts['n_clusters'], 'cluster')} in {_counted(facts['n_rows'], 'row')}"]
     others = {"n_field": "in the field", "n_repeats": "repeated", "n_skipped": "unusable", "n_excluded": "excluded"}
     counts += [f"{facts[key]:,} {what}" for key, what in others.items() if facts.get(key)]
     yield f"{facts['input']} ({columns}): {', '.join(counts)}"
-    paths = facts["output"], facts["summary"], *facts["tables"].values()
-    if written := [path for path in paths if path not in (None, "-")]:
+    paths = facts["output"], facts["summary"], *facts["tables"].values(), outputs.plot, outputs.regions
+    if written := [str(path) for path in paths if path not in (None, "-")]:
         yield f"{'Kept' if facts['status'] == 'skipped' else 'Wrote'} {', '.join(written)}"
 
 

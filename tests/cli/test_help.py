@@ -21,3 +21,13 @@ def test_an_option_that_does_nothing_is_not_shown_but_is_accepted(run, command, 
     runs = [facts_of(run(command, field, "--json", *words)) for words in ([], [*idle.split(), "-o", "idle.fits"])]
     plain, given = (Table.read(facts["output"])["ID_CLUSTER"].tolist() for (facts,) in runs)
     assert plain == given
+
+
+def test_no_command_s_purpose_is_cut_short(run):
+    assert "...\n" not in run("--help").stdout.partition("Commands:")[2]
+
+
+def test_a_run_names_every_file_that_it_wrote(run, tmp_path):
+    done = run("kmeans", ROOT / "sample_data/across_ra0.fits", "-k", 3, "--plot", "map.png", "--regions", "map.reg")
+    named = done.stderr.splitlines()[-1].removeprefix("Wrote ").split(", ")
+    assert sorted(named) == sorted(path.name for path in tmp_path.iterdir())
