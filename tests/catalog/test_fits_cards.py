@@ -54,3 +54,10 @@ def test_a_card_in_free_format_is_read_as_astropy_would(rest):
 )
 def test_a_long_text_is_whole_wherever_its_comment_is(first, last, comment):
     assert _parse(f"KEY     = 'abc&' {first}".ljust(80) + f"CONTINUE  {last}".ljust(80)) == ("KEY", "abcdef", comment)
+
+
+def test_our_own_outputs_need_no_astropy_to_be_read(run, monkeypatch):
+    assert run("mock", "a.fits", "--galaxies", 300).exit_code == 0
+    _parse.cache_clear()
+    monkeypatch.setattr("cluster_cli.catalog.readers.fits_header._parse_unusual", pytest.fail)
+    assert run("kmeans", "a.fits", "-k", 2).exit_code == run("info", "a.kmeans.fits").exit_code == 0

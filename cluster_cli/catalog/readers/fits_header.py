@@ -18,7 +18,7 @@ RECORD_CARD = "CLRECORD"
 
 # FITS 4.0, section 4.2: a keyword, a value of one of the usual kinds, and perhaps a comment.
 _PLAIN_CARD = re.compile(
-    r"(?!.*(?:&'|CONTINUE))"  # A long text whose parts could not simply be joined is not plain.
+    r"(?!.*&')"  # A long text that never ends is not plain.
     r"(?=.{8}= )(?P<keyword>[A-Z0-9_-]+) *= +"
     r"(?:'(?P<text>[^']*)'|(?P<truth>[TF])|(?P<whole>[-+]?\d+)|(?P<real>[-+]?\d+\.\d*(?:E[-+]?\d+)?))"
     r" *(?:/(?P<comment>.*))?"
@@ -98,7 +98,8 @@ def _parse(text: str) -> tuple[str, Any, str] | None:
     """The keyword, value and comment of a card that has a value."""
     if text[:8].rstrip() in _COMMENTARY:
         return None
-    if plain := _PLAIN_CARD.fullmatch(re.sub(r"&' *CONTINUE  '", "", text)):
+    joined, n_joins = re.subn(r"&' *CONTINUE  '", "", text)
+    if n_joins == (len(text) - 1) // 80 and (plain := _PLAIN_CARD.fullmatch(joined)):
         (value,) = (read(plain[kind]) for kind, read in _KINDS.items() if plain[kind] is not None)
         return (plain["keyword"], value, (plain["comment"] or "").strip()) if value != "" else None
     return _parse_unusual(text)
