@@ -84,6 +84,18 @@ def leaves(tree: Tree) -> Ints:
     return np.flatnonzero(tree.skip == np.arange(1, len(tree.skip) + 1))
 
 
+def subtrees(tree: Tree, largest: int) -> list[int]:
+    """The highest nodes that hold at most so many points, in the tree's order."""
+    roots, node = [], 0
+    while node < len(tree.skip):
+        if tree.stop[node] - tree.start[node] <= largest:
+            roots.append(node)
+            node = int(tree.skip[node])
+        else:
+            node += 1
+    return roots
+
+
 def in_input_order(tree: Tree, values: np.ndarray) -> np.ndarray:
     """Per-point values, from the tree's order back to the input's."""
     restored = np.empty_like(values)

@@ -20,10 +20,15 @@ RECORD_CARD = "CLRECORD"
 _PLAIN_CARD = re.compile(
     r"(?!.*&')"  # A long text that never ends is not plain.
     r"(?=.{8}= )(?P<keyword>[A-Z0-9_-]+) *= +"
-    r"(?:'(?P<text>[^']*)'|(?P<truth>[TF])|(?P<whole>[-+]?\d+)|(?P<real>[-+]?\d+\.\d*(?:E[-+]?\d+)?))"
+    r"(?:'(?P<text>(?:[^']|\b''\b)*)'|(?P<truth>[TF])|(?P<whole>[-+]?\d+)|(?P<real>[-+]?\d+\.\d*(?:E[-+]?\d+)?))"
     r" *(?:/(?P<comment>.*))?"
 )
-_KINDS: dict[str, Callable[[str], Any]] = {"text": str.rstrip, "truth": "T".__eq__, "whole": int, "real": float}
+_KINDS: dict[str, Callable[[str], Any]] = {
+    "text": lambda text: text.replace("''", "'").rstrip(),
+    "truth": "T".__eq__,
+    "whole": int,
+    "real": float,
+}
 _COMMENTARY = ("", "COMMENT", "HISTORY")
 _STRUCTURAL = re.compile(
     r"SIMPLE|EXTEND|END|CONTINUE|XTENSION|BITPIX|NAXIS\d*|[PG]COUNT|TFIELDS|THEAP|CHECKSUM|DATASUM|LONGSTRN|"

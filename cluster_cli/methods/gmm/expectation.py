@@ -13,9 +13,8 @@ import numpy as np
 from cluster_cli.arrays import Floats, Ints
 from cluster_cli.kernels.jit import inline, kernel
 from cluster_cli.kernels.threads import thread_map
-from cluster_cli.kernels.tree import MAX_DEPTH, Tree
+from cluster_cli.kernels.tree import MAX_DEPTH, Tree, subtrees
 from cluster_cli.methods.gmm.constants import EXACT_CUTOFF
-from cluster_cli.methods.kmeans.fitting import subtrees
 
 BLOCK = 64  # No leaf of the tree may be larger.
 _WIDEST, _FEW_TERMS = 240, 1024  # A larger node is one block too, if that has few terms: points times components.

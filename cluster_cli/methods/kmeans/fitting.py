@@ -6,7 +6,7 @@ import numpy as np
 
 from cluster_cli.arrays import Floats, Ints
 from cluster_cli.kernels.threads import thread_map
-from cluster_cli.kernels.tree import Tree, build_tree, in_input_order
+from cluster_cli.kernels.tree import build_tree, in_input_order, subtrees
 from cluster_cli.methods.kmeans.constants import CORESET_POINTS_ACROSS, MAX_ITERATIONS, SETTLED, SMALLEST_CORESET, STILL
 from cluster_cli.methods.kmeans.descent import COUNT, INERTIA, Descent, descend
 from cluster_cli.methods.kmeans.lloyd import LEAF, NO_LABELS, iterate
@@ -79,15 +79,3 @@ def lowest(fits: list[KMeansFit]) -> KMeansFit:
     """The first of the fits whose inertia is, up to rounding, the least."""
     least = min(fit.inertia for fit in fits)
     return next(fit for fit in fits if fit.inertia <= least * (1 + 1e-10))
-
-
-def subtrees(tree: Tree, largest: int) -> list[int]:
-    """The highest nodes that hold at most so many points, in the tree's order."""
-    roots, node = [], 0
-    while node < len(tree.skip):
-        if tree.stop[node] - tree.start[node] <= largest:
-            roots.append(node)
-            node = int(tree.skip[node])
-        else:
-            node += 1
-    return roots

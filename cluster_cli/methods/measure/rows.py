@@ -16,7 +16,7 @@ from cluster_cli.sky.sphere import ra_dec, separation, unit_vectors
 _STATUSES = {
     "detected": "detected",
     "weak": "too weak for a blind search",
-    "empty": "on empty sky",
+    "empty": "where no halo fits",
     "outside": "outside the survey",
     "duplicate": "on another target's cluster",
     "unplaced": "with no position",
