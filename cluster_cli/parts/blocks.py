@@ -21,13 +21,14 @@ _CUT_OFF = 0.8  # of the margin: a cluster with a member so far out may go on be
 
 
 class _Boxes:
-    """The leaves of a coarse index."""
+    """The leaves of a coarse index, the fullest first, so that the threads finish together."""
 
     def __init__(self, points: Floats, size: int) -> None:
         tree = build_tree(points, size)
         nodes = leaves(tree)
+        nodes = nodes[np.argsort(tree.start[nodes] - tree.stop[nodes], kind="stable")]
         self.points, self.low, self.high = points, tree.low[nodes], tree.high[nodes]
-        self.rows = np.split(tree.order, tree.start[nodes[1:]])
+        self.rows = [tree.order[tree.start[node] : tree.stop[node]] for node in nodes]
 
     def margin_holding(self, block: int, sample: Floats, share: float) -> float:
         """The margin that would hold this share of all the points, judged from a sample of them."""

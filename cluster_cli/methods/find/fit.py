@@ -87,6 +87,9 @@ class HaloFit:
         members *= 1 + MEMBER_GAPS * field / (field + members / 10)
         self.window = self.mesh.window(self.population.objects + members)
         self.gaps = indexed_gaps(self.window)
+        # Room for a move that reaches everything; pages that are never reached cost nothing.
+        room = len(self.galaxies) + len(self.gaps.records) + VECTOR
+        self._tables = np.empty((len(NEAR_ROWS), room)), np.empty((2, len(SAMPLE_ROWS), room))
         for move in ("refine", "merge"):  # A new gap changes no density, and yet a halo's members and its pieces.
             self.tried_at.pop(move, None)
 
@@ -149,16 +152,8 @@ class HaloFit:
         haloes, prior = np.zeros(old + new, HALO), self.population.prior
         haloes[:old] = self.haloes
         tree, gaps = self.index.wide, self.gaps
-        # Room for a move that reaches everything; pages that are never reached cost nothing.
-        room = len(self.galaxies) + len(gaps.records) + VECTOR
-        scratch = (
-            np.zeros((2, 2), HALO),
-            np.zeros(2, MOMENTS),
-            np.empty(tree.size + gaps.wide.size, np.int64),
-            np.empty((len(NEAR_ROWS), room)),
-            np.empty((2, len(SAMPLE_ROWS), room)),
-        )
+        scratch = np.zeros((2, 2), HALO), np.zeros(2, MOMENTS), np.empty(tree.size + gaps.wide.size, np.int64)
         for first in range(0, len(slots), _BATCH):
             part = slice(first, first + _BATCH)
-            try_moves(tree, self.galaxies, gaps.wide, gaps.records, prior, haloes, slots[part], starts[part], *scratch)
+            try_moves(tree, self.galaxies, gaps.wide, gaps.records, prior, haloes, slots[part], starts[part], *scratch, *self._tables)
         self.haloes = haloes.compress((haloes["richness"] > 0) | (np.arange(len(haloes)) < old))
