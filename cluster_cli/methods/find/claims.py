@@ -37,7 +37,7 @@ _BATCH = 1000  # haloes to a kernel call, so that Ctrl-C is heard
 
 def claims_on(galaxies: Indexed, kinds: Sequence[Haloes]) -> Records:
     """Of haloes that are numbered on through their kinds."""
-    claims = np.full(len(galaxies.records), _UNCLAIMED)
+    claims = _UNCLAIMED.repeat(len(galaxies.records))
     _add_claims(galaxies.wide, galaxies.records, kinds, claims, _NO_SHARES)
     return claims
 

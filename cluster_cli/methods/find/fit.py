@@ -139,7 +139,7 @@ class HaloFit:
 
     def unsettled(self, move: str, tolerance: float) -> Bools:
         """The galaxies whose density has changed by so much since they last were unsettled for this kind of move."""
-        density = self.galaxies["density"]
+        density = np.ascontiguousarray(self.galaxies["density"])
         last = self.tried_at.setdefault(move, np.zeros(len(density)))
         has_changed: Bools = np.abs(last - density) > tolerance * density
         np.copyto(last, density, where=has_changed)

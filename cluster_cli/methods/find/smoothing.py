@@ -51,7 +51,7 @@ class Smoother:
         tree, is_blank = self._galaxies.tree, np.isnan(self._galaxies.records["log_z"])
         distances = nearest(tree, tree.points, 4)[0]
         # A galaxy with no redshift is far in the tree from all that have one, and yet under their kernels.
-        isolation = distances[:, :2].max(axis=1) * (is_blank.all() or not is_blank.any())
+        isolation = distances[:, min(1, distances.shape[1] - 1)] * (is_blank.all() or not is_blank.any())
         return np.argsort(distances.sum(axis=1), kind="stable"), isolation
 
 
