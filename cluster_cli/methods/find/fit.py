@@ -1,5 +1,7 @@
 """Galaxies, the haloes found among them so far, and the density that those and the background predict."""
 
+from functools import partial
+
 import numpy as np
 
 from cluster_cli.arrays import Bools, Floats, Ints
@@ -153,7 +155,7 @@ class HaloFit:
         haloes[:old] = self.haloes
         tree, gaps = self.index.wide, self.gaps
         scratch = np.zeros((2, 2), HALO), np.zeros(2, MOMENTS), np.empty(tree.size + gaps.wide.size, np.int64)
+        try_some = partial(try_moves, tree, self.galaxies, gaps.wide, gaps.records, prior, haloes)
         for first in range(0, len(slots), _BATCH):
-            part = slice(first, first + _BATCH)
-            try_moves(tree, self.galaxies, gaps.wide, gaps.records, prior, haloes, slots[part], starts[part], *scratch, *self._tables)
+            try_some(slots[first : first + _BATCH], starts[first : first + _BATCH], *scratch, *self._tables)
         self.haloes = haloes.compress((haloes["richness"] > 0) | (np.arange(len(haloes)) < old))
