@@ -15,7 +15,7 @@ from cluster_cli.sky.patches import in_patches
 PATCH_GALAXIES = 100_000
 _SAMPLE = 4000
 _NEIGHBOURS = 64
-_CLOSEST = 4
+CLOSEST = 4
 _LEAST_DISPERSION = 100.0  # km/s, that of the poorest groups
 _WIDEST_CLUSTER = 0.5  # Mpc along one axis; pairs correlated beyond that trace walls and filaments
 # The median separation of two points from one Gaussian, in standard deviations.
@@ -32,9 +32,9 @@ class Pairs:
     chance: Floats  # those of any two galaxies, sorted
 
     @classmethod
-    def of(cls, points: Floats, log_z: Floats, neighbours: int = _NEIGHBOURS) -> "Pairs":
+    def of(cls, points: Floats, log_z: Floats, neighbours: int = _NEIGHBOURS, most: int = _SAMPLE) -> "Pairs":
         tree = build_tree(points)
-        sample = spread_rows(len(points), _SAMPLE)
+        sample = spread_rows(len(points), most)
         separations, rows = nearest(tree, points[sample], neighbours + 1)
         near = np.abs(log_z[tree.order[rows[:, 1:]]] - log_z[sample, None])
         first, second = np.random.default_rng(0).integers(len(log_z), size=(2, 4 * _SAMPLE))
@@ -43,7 +43,7 @@ class Pairs:
     @cached_property
     def peak(self) -> float | None:
         """The median of the narrow peak that the closest pairs have on top of chance, if it is significant."""
-        near = np.sort(self.near[:, :_CLOSEST][self.separations[:, :_CLOSEST] > 0])
+        near = np.sort(self.near[:, :CLOSEST][self.separations[:, :CLOSEST] > 0])
         of_near = np.arange(1, len(near) + 1) / max(len(near), 1)
         of_chance = np.searchsorted(self.chance, near, side="right") / len(self.chance)
         lead = of_near - of_chance
@@ -61,7 +61,7 @@ class Pairs:
 
 def redshift_scatter(points: Floats, log_z: Floats) -> float:
     """The typical scatter in ln(1 + z) among neighbours. `points` may be unit vectors; blanks are left out."""
-    return Pairs.of(*neighbourhoods(points, log_z), _CLOSEST).scatter
+    return Pairs.of(*neighbourhoods(points, log_z), CLOSEST).scatter
 
 
 def neighbourhoods(points: Floats, z: Floats) -> tuple[Floats, Floats]:
@@ -104,6 +104,6 @@ def one_per_cluster(points: Floats, z: Floats) -> bool:
     if not 0 < 3 * len(np.unique(z)) <= len(z):
         return False
     tree, sample = build_tree(points), spread_rows(len(z), _SAMPLE)
-    separations, found = nearest(tree, points[sample], _CLOSEST + 1)
+    separations, found = nearest(tree, points[sample], CLOSEST + 1)
     is_same = (z[tree.order[found]] == z[sample, None])[separations > 0]
     return bool(2 * np.count_nonzero(is_same) > len(is_same))

@@ -79,3 +79,11 @@ def test_dispersions_are_blank_with_a_note_however_the_catalog_is_divided(run, p
     assert len(summary) > 10
     assert np.isnan(summary["SIGMA_V"]).all() == is_photometric
     assert sum("SIGMA_V is blank" in note for note in facts["notes"]) == is_photometric
+
+
+def test_a_fifth_of_the_galaxies_gives_the_verdict_of_them_all(monkeypatch):
+    kinds = [{"z_error": error, **settings} for error in (1e-4, 0.004, 0.02) for settings in KINDS.values()]
+    fields = [mock_field(seed=10 + seed, **settings) for seed, settings in enumerate(kinds)]
+    quick = list(map(looks_photometric, fields))
+    monkeypatch.setattr("cluster_cli.sky.photometric._BEYOND_DOUBT", np.inf)
+    assert quick == list(map(looks_photometric, fields)) and 0 < sum(quick) < len(quick)
