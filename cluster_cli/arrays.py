@@ -51,6 +51,16 @@ def spread_rows(n_rows: int, most: int) -> Ints | slice:
     return rows[rows < n_rows]
 
 
+def runs(starts: Ints, lengths: Ints) -> Ints:
+    """So many consecutive numbers from each start."""
+    return np.asarray(np.arange(lengths.sum()) + np.repeat(starts + lengths - lengths.cumsum(), lengths))
+
+
+def distinct(rising: Ints) -> Ints:
+    """As `np.unique`, of numbers that are already sorted."""
+    return np.append(rising[:1], rising[1:][rising[1:] != rising[:-1]])
+
+
 def best_of_each(groups: Ints, merit: Floats | Ints) -> Ints:
     """For each distinct group in rising order, the first of its rows that has the greatest merit."""
     best_first = np.argsort(-merit, kind="stable")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cluster_cli.arrays import Floats, Ints, row_type
+from cluster_cli.arrays import Floats, Ints, row_type, runs
 from cluster_cli.sky.field import SkyField
 
 _BAND_SPACINGS = 4  # a band's width, in mean distances between galaxies
@@ -30,7 +30,7 @@ class Cylinders:
         owners, starts, lengths = self._stretches(middles, np.nan_to_num(radii))
 
         def inside(some: Ints) -> Ints:
-            rows, owner = self._rows[_runs(starts[some], lengths[some])], owners[some].repeat(lengths[some])
+            rows, owner = self._rows[runs(starts[some], lengths[some])], owners[some].repeat(lengths[some])
             is_near = np.abs(self._z[rows] - z[owner]) < half_lengths[owner]
             rows, owner = rows[is_near], owner[is_near]
             steps = self.field.points.take(rows, axis=0) - middles.take(owner, axis=0)
@@ -45,7 +45,7 @@ class Cylinders:
         """For each band that a circle meets: the circle, and the start and length of its stretch of `_rows`."""
         across, along = middles.T[self._axes]
         first, last = (self._band(across + side * radii).astype(np.int64) for side in (-1, 1))
-        owners, bands = np.repeat(np.arange(len(radii)), last + 1 - first), _runs(first, last + 1 - first)
+        owners, bands = np.repeat(np.arange(len(radii)), last + 1 - first), runs(first, last + 1 - first)
         starts = np.searchsorted(self._places, self._place(bands, (along - radii)[owners]))
         stops = np.searchsorted(self._places, self._place(bands, (along + radii)[owners]), "right")
         return owners, starts, stops - starts
@@ -55,8 +55,3 @@ class Cylinders:
 
     def _place(self, bands: Floats | Ints, along: Floats) -> Floats:
         return np.asarray(np.clip(along - self._low[1], 0, self._size[1]) + bands * (self._size[1] + self._width))
-
-
-def _runs(starts: Ints, lengths: Ints) -> Ints:
-    """So many consecutive numbers from each start."""
-    return np.asarray(np.arange(lengths.sum()) + np.repeat(starts + lengths - lengths.cumsum(), lengths))

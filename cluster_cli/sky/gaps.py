@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cluster_cli.arrays import Bools, Floats, Ints
+from cluster_cli.arrays import Bools, Floats, Ints, distinct
 from cluster_cli.sky.flat_map import FlatMap
 
 _GAP_GALAXIES = 14.0  # expected in a square, which chance then leaves empty once in a million
@@ -62,8 +62,7 @@ def _spacing(places: Floats) -> float:
 def _closed(cells: Ints) -> Ints:
     """These, and every cell that no square without them holds: a dilation, and then an erosion."""
     for step in _STEPS:
-        cells = np.sort(cells + step * np.arange(_GAP_CELLS)[:, None], axis=None)
-        cells = cells[np.append(True, np.diff(cells) > 0)]
+        cells = distinct(np.sort(cells + step * np.arange(_GAP_CELLS)[:, None], axis=None))
     for step in _STEPS:
         cells = cells[np.all([_are_among(cells + step * ahead, cells) for ahead in range(1, _GAP_CELLS)], axis=0)]
     return cells

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from cluster_cli.arrays import Floats, Ints, spread_rows
+from cluster_cli.arrays import Floats, Ints, runs, spread_rows
 from cluster_cli.kernels.threads import map_chunks
 from cluster_cli.kernels.tree import Tree, build_tree
 from cluster_cli.sky.field import SkyField, TableField
@@ -43,8 +43,7 @@ def canonical_order(points: Floats) -> Ints:
     if differ.any():
         clashes = np.unique(keys[ties[differ]])
         starts, stops = np.searchsorted(keys, [clashes, clashes + 1])
-        ends = np.cumsum(stops - starts)
-        places = np.arange(ends[-1]) + np.repeat(stops - ends, stops - starts)
+        places = runs(starts, stops - starts)
         close = points[order[places]]
         order[places] = order[places[np.lexsort((*close.T, slant(close)))]]
     return order

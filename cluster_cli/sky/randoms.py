@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammainc, gammaln, hyp1f1
 
-from cluster_cli.arrays import Floats, Ints, spread_rows
+from cluster_cli.arrays import Floats, Ints, distinct, spread_rows
 from cluster_cli.errors import ClusterError
 from cluster_cli.kernels.threads import map_chunks, thread_map
 from cluster_cli.sky.mask import FINEST_ORDER, PixelMask, Runs
@@ -32,7 +32,7 @@ _WHOLE, _EMPTY, _THINNED, _SPLIT = range(4)
 def mask_of_randoms(keys: Ints) -> PixelMask:
     """From the nested pixel of each random at the finest order, which are sorted in place."""
     keys.sort()
-    keys = _distinct(keys)
+    keys = distinct(keys)
     if len(keys) < _FEWEST_RANDOMS:
         raise ClusterError(f"{len(keys)} distinct positions are too few to show where a survey looked")
     # Nested pixels fill the sky along a curve, so a length of it is an area.
@@ -41,7 +41,7 @@ def mask_of_randoms(keys: Ints) -> PixelMask:
     least_area, usual_area = np.quantile(areas, [0.02, 0.5])
     coarsening = min(int(math.log(usual_area, 4)), FINEST_ORDER - _SPLITS)
     leaves = np.right_shift(keys, 2 * coarsening, out=keys)
-    roots = _distinct(leaves >> 2 * _SPLITS)
+    roots = distinct(leaves >> 2 * _SPLITS)
     lowest, highest = 0.8 * 4**coarsening / usual_area, 4**coarsening / least_area
     model = _fitted(_counts(leaves, roots[spread_rows(len(roots), _ROOTS_AT_ONCE)]), lowest, highest)
 
@@ -51,10 +51,6 @@ def mask_of_randoms(keys: Ints) -> PixelMask:
 
     runs = Runs.joined(map_chunks(runs_under, len(roots), _ROOTS_AT_ONCE))
     return PixelMask(1 << FINEST_ORDER - coarsening, "nested", runs)
-
-
-def _distinct(rising: Ints) -> Ints:
-    return np.append(rising[:1], rising[1:][rising[1:] != rising[:-1]])
 
 
 def _counts(leaves: Ints, roots: Ints) -> list[Ints]:

@@ -45,11 +45,11 @@ def first_fit(field: SkyField, population: Population, giants: Giants | None) ->
 def settle(fit: HaloFit) -> None:
     population = fit.population
     for done in range(ROUNDS):
-        if 0 < done < BACKGROUND_ROUNDS:
-            fit.find_gaps()
-        if done < BACKGROUND_ROUNDS and population.follows_surroundings:
-            fit.measure_surroundings(LEAST_CLUMPED)
         if done < BACKGROUND_ROUNDS:
+            if done:  # A new fit has found its gaps already.
+                fit.find_gaps()
+            if population.follows_surroundings:
+                fit.measure_surroundings(LEAST_CLUMPED)
             fit.tally()
         improve(fit, 1.5 * population.widest if done == 0 else 0.0)
     fit.tally()

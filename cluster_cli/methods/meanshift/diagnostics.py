@@ -38,6 +38,5 @@ def tracks(field: Field, bandwidth: float, kernel: str, rows: Ints) -> list[Floa
 
 def _kde(field: Field, bandwidth: float, kernel: str) -> tuple[KernelDensity, float]:
     smoothing = Smoothing.of(field, field.distance(Length(bandwidth)), kernel)
-    return KernelDensity(
-        build_tree(smoothing.in_bandwidths(field.points), overwrite=True), smoothing
-    ), smoothing.bandwidth
+    galaxies = build_tree(smoothing.in_bandwidths(field.points), overwrite=True)
+    return KernelDensity(galaxies, smoothing), smoothing.bandwidth
